@@ -1,16 +1,18 @@
 """The LambdaMART kernel: costs, gradients and Hessians of all labels in one pass.
 
 The sort, the sigmoid and the logarithm do not depend on the label, so each is computed once.
-The pair loops are branch-free float32 over padded scratch rows, which LLVM vectorises.
+The pair loops run over padded float32 scratch rows, eight lanes at a time.
 """
+
+from typing import Any
 
 import numpy as np
 from numba import float32, prange
 
 from skmlltr._core.jit import kernel
+from skmlltr._core.lanes import LANES, if_greater, load, padded, spread, store, total
 from skmlltr._core.ordering import longest_query, rank_order
 
-_LANES = 8  # rows are padded to a multiple of this, which spares the loops a scalar remainder
 _REBASE_MARGIN = 8.0  # how far a row may lie below the one that exponentials are relative to
 _NEGLIGIBLE_MARGIN = -60.0  # below this, products with the exponential would be subnormal
 
@@ -47,7 +49,7 @@ def lambdas(
 ) -> np.ndarray:
     """Fill the last three arguments, and return each block's weighted sum of costs.
 
-    `gains` (labels x rows) are in the order of `rows` and divided by their query's ideal DCG.
+    `gains` (labels x rows) are as `normalize_gains` leaves them, with 0 the least of each query.
     The outputs are written query by query in ranked order; `ranked_rows` gives their rows.
     """
     costs = np.empty((len(blocks) - 1, len(gains)))
@@ -59,7 +61,7 @@ def lambdas(
     return costs
 
 
-@kernel(fastmath=True)
+@kernel()
 def _block_lambdas(
     first: int,
     last: int,
@@ -78,32 +80,36 @@ def _block_lambdas(
     costs: np.ndarray,
 ) -> None:
     n_labels = len(gains)
-    room = longest_query(offsets, first, last) + _LANES
-    unsorted, ranked, order = np.empty(room), np.zeros(room), np.empty(room, dtype=np.int64)
+    room = padded(longest_query(offsets, first, last))
+    unsorted, ranked, order = np.empty(room), np.zeros(room), np.empty(room, dtype=np.uint32)
     shared = np.zeros((_SHARED_ROWS, room), dtype=np.float32)
     gain = np.zeros((n_labels, room), dtype=np.float32)
     gradient = np.zeros((n_labels, room), dtype=np.float32)
     hessian = np.zeros((n_labels, room), dtype=np.float32)
-    total_pull = np.zeros(n_labels)
+    total_pull, has_pairs = np.zeros(n_labels), np.zeros(n_labels, dtype=np.bool_)
     costs[:] = 0
 
     for query in range(first, last):
         start, size = offsets[query], offsets[query + 1] - offsets[query]
-        width = (size + _LANES - 1) // _LANES * _LANES
+        width = padded(size)
+        query_rows, query_ranked_rows = rows[start:], ranked_rows[start:]
         for i in range(size):
-            unsorted[i] = scores[rows[start + i]]
+            unsorted[i] = scores[np.uint64(query_rows[i])]
         rank_order(unsorted, size, order)
         for j in range(size):
             ranked[j] = unsorted[order[j]]
-            ranked_rows[start + j] = rows[start + order[j]]
+            query_ranked_rows[j] = query_rows[order[j]]
             shared[_DISCOUNT, j] = discounts[j]
         for j in range(size, width):
             shared[_DISCOUNT, j] = 1  # no rank has more, so pairs with the padding weigh nothing
             ranked[j] = ranked[size - 1]
         for label in range(n_labels):
             total_pull[label] = 0
+            query_gains, any_gain = gains[label, start:], False
             for j in range(size):
-                gain[label, j] = gains[label, start + order[j]]
+                gain[label, j] = value = query_gains[order[j]]
+                any_gain |= value > 0
+            has_pairs[label] = any_gain
             for j in range(width):
                 gradient[label, j] = hessian[label, j] = 0
 
@@ -116,9 +122,12 @@ def _block_lambdas(
             if normalize and ranked[0] != ranked[size - 1]:
                 _divide_by_distance(i, width, ranked, shared)
             for label in range(n_labels):
-                cost, pull = _add_pairs(i, label, width, shared, gain, gradient, hessian)
+                if not has_pairs[label]:
+                    continue
+                cost = _add_pairs(i, label, width, shared, gain, gradient, hessian)
                 costs[label] += weights[query] * cost
-                total_pull[label] += 2 * sigmoid * pull
+                if normalize:
+                    total_pull[label] += 2 * sigmoid * _absolute_pull(i, label, width, shared, gain)
 
         for label in range(n_labels):
             scale = weights[query] * sigmoid
@@ -142,33 +151,36 @@ def _exponentials(
 
 
 @kernel(inline="always")
-def _pair_terms(i: int, width: int, shared: np.ndarray) -> None:
-    """All that the pairs (i, j) need but the gains. Rows at or above i get a weight of zero."""
-    one = float32(1)
-    discount, margin, inverse_odds = (
-        shared[_DISCOUNT, i],
-        shared[_MARGIN, i],
-        one / shared[_ODDS, i],
-    )
-    for j in range(width):
-        weight = max(discount - shared[_DISCOUNT, j], float32(0))
-        odds = min(shared[_ODDS, j] * inverse_odds, one)
-        stays = one / (one + odds)
-        loss = _log1p(odds)
-        shared[_PULL_RIGHT, j] = weight * odds * stays
-        shared[_PULL_WRONG, j] = weight * stays
-        shared[_CURVATURE, j] = weight * odds * stays * stays
-        shared[_LOSS_RIGHT, j] = weight * loss
-        shared[_LOSS_WRONG, j] = weight * (loss + (margin - shared[_MARGIN, j]))
+def _lanes_below(i: int, width: int) -> range:
+    """Where the runs of lanes start that hold the rows below `i`."""
+    return range((i + 1) // LANES * LANES, width, LANES)
 
 
 @kernel(inline="always")
-def _log1p(x: np.float32) -> np.float32:
-    """log(1 + x) on [0, 1] as the series of 2 atanh(x / (2 + x)); libm's does not vectorise."""
-    u = x / (float32(2) + x)
+def _pair_terms(i: int, width: int, shared: np.ndarray) -> None:
+    """All that the pairs (i, j) need but the gains. Rows at or above i get a weight of zero."""
+    discount, margin, inverse_odds = shared[_DISCOUNT, i], shared[_MARGIN, i], 1 / shared[_ODDS, i]
+    for j in _lanes_below(i, width):
+        weight = discount - load(shared, _DISCOUNT, j)
+        weight = if_greater(weight, 0, weight, 0)
+        odds = load(shared, _ODDS, j) * inverse_odds
+        odds = if_greater(1, odds, odds, 1)
+        stays = 1 / (1 + odds)
+        loss = _log1p(odds)
+        store(shared, _PULL_RIGHT, j, weight * stays * odds)
+        store(shared, _PULL_WRONG, j, weight * stays)
+        store(shared, _CURVATURE, j, weight * stays * odds * stays)
+        store(shared, _LOSS_RIGHT, j, weight * loss)
+        store(shared, _LOSS_WRONG, j, weight * (loss + (margin - load(shared, _MARGIN, j))))
+
+
+@kernel(inline="always")
+def _log1p(x: Any) -> Any:
+    """log(1 + x) on [0, 1] as the series of 2 atanh(x / (2 + x)); libm's takes no lanes."""
+    u = x / (2 + x)
     v = u * u
-    tail = float32(2 / 7) + v * (float32(2 / 9) + v * float32(2 / 11))
-    return u * (float32(2) + v * (float32(2 / 3) + v * (float32(2 / 5) + v * tail)))
+    w = v * v  # in pairs of terms, which do not wait for each other
+    return u * ((2 + 2 / 3 * v) + w * ((2 / 5 + 2 / 7 * v) + w * (2 / 9 + 2 / 11 * v)))
 
 
 @kernel(inline="always")
@@ -191,21 +203,33 @@ def _add_pairs(
     gain: np.ndarray,
     gradient: np.ndarray,
     hessian: np.ndarray,
-) -> tuple[np.float32, np.float32]:
-    """Add one label's pairs (i, j) to its derivatives; return their cost and absolute pull."""
+) -> np.float32:
+    """Add one label's pairs (i, j) to its derivatives, and return their cost."""
     own_gain = gain[label, i]
-    cost = net_pull = total_pull = total_curvature = float32(0)
-    for j in range(width):
-        difference = own_gain - gain[label, j]
-        right, wrong = max(difference, float32(0)), max(-difference, float32(0))
-        pull = right * shared[_PULL_RIGHT, j] - wrong * shared[_PULL_WRONG, j]
-        curvature = abs(difference) * shared[_CURVATURE, j]
-        cost += right * shared[_LOSS_RIGHT, j] + wrong * shared[_LOSS_WRONG, j]
-        gradient[label, j] += pull
-        hessian[label, j] += curvature
-        net_pull += pull
-        total_pull += abs(pull)
-        total_curvature += curvature
-    gradient[label, i] -= net_pull
-    hessian[label, i] += total_curvature
-    return cost, total_pull
+    cost = own_pull = own_curvature = spread(0)
+    for j in _lanes_below(i, width):
+        gap = own_gain - load(gain, label, j)
+        pull = gap * _by_case(gap, shared, _PULL_RIGHT, _PULL_WRONG, j)
+        curvature = abs(gap) * load(shared, _CURVATURE, j)
+        cost += abs(gap) * _by_case(gap, shared, _LOSS_RIGHT, _LOSS_WRONG, j)
+        store(gradient, label, j, load(gradient, label, j) + pull)
+        store(hessian, label, j, load(hessian, label, j) + curvature)
+        own_pull += pull
+        own_curvature += curvature
+    gradient[label, i] -= total(own_pull)
+    hessian[label, i] += total(own_curvature)
+    return total(cost)
+
+
+@kernel(inline="always")
+def _absolute_pull(i: int, label: int, width: int, shared: np.ndarray, gain: np.ndarray) -> float:
+    pull = spread(0)
+    for j in _lanes_below(i, width):
+        gap = gain[label, i] - load(gain, label, j)
+        pull += abs(gap) * _by_case(gap, shared, _PULL_RIGHT, _PULL_WRONG, j)
+    return total(pull)
+
+
+@kernel(inline="always")
+def _by_case(gap: Any, shared: np.ndarray, right: int, wrong: int, j: int) -> Any:
+    return if_greater(gap, 0, load(shared, right, j), load(shared, wrong, j))

@@ -1,0 +1,40 @@
+"""The SIMD type and the sort that counts with it, against NumPy."""
+
+import numba
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+
+from skmlltr._core.lanes import LANES, if_greater, load, spread, store, total
+from skmlltr._core.ordering import rank_order
+
+
+def test_lanes_compute_as_arrays_do_and_write_only_their_own_place():
+    @numba.njit
+    def compute(matrix):
+        a, b = load(matrix, 0, 1), load(matrix, 1, 3)
+        result = spread(0.5)
+        result += if_greater(a, b, 2 / a - b, abs(b) * 3) + (1 - a) * b
+        store(matrix, 2, 2, result)
+        return total(a)
+
+    matrix = np.random.default_rng(0).normal(size=(3, 12)).astype(np.float32)
+    expected, a, b = matrix.copy(), matrix[0, 1:][:LANES], matrix[1, 3:][:LANES]
+    assert 0 < (a > b).sum() < LANES
+    expected[2, 2:][:LANES] = 0.5 + np.where(a > b, 2 / a - b, abs(b) * 3) + (1 - a) * b
+    assert_allclose(compute(matrix), a.sum(), rtol=1e-5)
+    assert_allclose(matrix, expected, rtol=1e-5)
+
+
+@given(
+    seed=st.integers(0, 2**32 - 1),
+    size=st.integers(1, 40) | st.integers(395, 405),
+    scale=st.sampled_from([1e-300, 1e-9, 1, 1e300]),  # float32 ties or overflows on all but one
+    offset=st.sampled_from([0, -1, 1e6]),
+)
+def test_the_order_is_that_of_a_stable_sort(seed, size, scale, offset):
+    values = offset + scale * np.random.default_rng(seed).normal(size=size + 3).round(1)
+    order = np.empty(size, dtype=np.int64)
+    rank_order(values, size, order)
+    assert_array_equal(order, np.argsort(-values[:size], kind="stable"))
