@@ -1,39 +1,14 @@
 """Growing trees with LightGBM, one a call, on derivatives that it is handed."""
 
-import threading
 from collections.abc import Mapping
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import lightgbm
 import numpy as np
 
+from skmlltr._boosting.binning import binned
 from skmlltr._boosting.forest import Forest
-from skmlltr._boosting.parameters import BINNING, BINNING_DEFAULTS, LIGHTGBM_SAMPLE_ROWS
 from skmlltr._core.features import Features
-
-_BINNING_LOCKS: WeakKeyDictionary[Features, Any] = WeakKeyDictionary()
-
-
-def binned(
-    features: Features, parameters: Mapping[str, Any], reference: lightgbm.Dataset | None = None
-) -> lightgbm.Dataset:
-    """The features in LightGBM's bins: those of `reference`, or their own, which they keep."""
-    binning = BINNING_DEFAULTS | {name: parameters[name] for name in BINNING & parameters.keys()}
-    key = repr(sorted(binning.items()))
-    binning = _quicker_binning(features) | binning if reference is None else reference.get_params()
-    dataset = lightgbm.Dataset(
-        features.matrix,
-        reference=reference,
-        categorical_feature=sorted(features.schema.categories),
-        params=binning | {name: parameters[name] for name in ("verbosity", "num_threads")},
-    )
-    if reference is not None:
-        return dataset.construct()
-    with _BINNING_LOCKS.setdefault(features, threading.Lock()):  # a sweep's fits start together
-        if key not in features.bins:
-            features.bins[key] = dataset.construct()
-    return features.bins[key]
 
 
 class Grower:
@@ -80,17 +55,6 @@ class Grower:
         """The trees that `grow` made, without the empty one that a stalled first round leaves."""
         forest = Forest.of(self.booster)
         return forest.with_trees([forest.trees[index] for index in self._kept])
-
-
-def _quicker_binning(features: Features) -> dict[str, Any]:
-    """For dense numbers, where LightGBM would sample rows anyway: fewer rows, and dense storage.
-
-    That is still some 200 rows a bin. Rare categories and sparse features need the full sample.
-    """
-    dense_numbers = isinstance(features.matrix, np.ndarray) and not features.schema.categories
-    if not dense_numbers or features.n_rows <= LIGHTGBM_SAMPLE_ROWS:
-        return {}
-    return {"bin_construct_sample_cnt": LIGHTGBM_SAMPLE_ROWS // 4, "is_enable_sparse": False}
 
 
 def _with_layout(parameters: Mapping[str, Any], features: Features) -> dict[str, Any]:

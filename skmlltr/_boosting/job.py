@@ -8,6 +8,7 @@ import lightgbm
 import numpy as np
 
 from skmlltr._boosting.grower import Grower
+from skmlltr._boosting.sampling import QuerySampler
 from skmlltr._core.data import RankingData
 from skmlltr._core.objective import Objective
 
@@ -22,6 +23,7 @@ class Job:
     rng: np.random.Generator
     validation: RankingData | None = None
     initial: lightgbm.Booster | None = None
+    row_numbers: np.ndarray | None = None  # in the whole table, if `data` is a shard of one
 
     @property
     def label_names(self) -> tuple[str, ...]:
@@ -35,6 +37,12 @@ class Job:
         options = {"raw_score": True, "num_threads": self.parameters["num_threads"]}
         parts = (part for part in (self.data, self.validation) if part is not None)
         return np.concatenate([self.initial.predict(p.features.matrix, **options) for p in parts])
+
+    def new_sampler(self, subsample: float, draw_labels: bool = False) -> QuerySampler:
+        queries = self.data.queries
+        first_rows = queries.rows[queries.offsets[:-1]]
+        keys = first_rows if self.row_numbers is None else self.row_numbers[first_rows]
+        return QuerySampler(keys, self.rng, subsample, draw_labels)
 
     def new_grower(self) -> Grower:
         validation = self.validation.features if self.validation else None

@@ -9,8 +9,6 @@ DEFAULTS = {"verbosity": -1, "deterministic": True}
 
 FIXED = {"objective": "none", "metric": "None"}
 
-LIGHTGBM_SAMPLE_ROWS = 200_000  # its default bin_construct_sample_cnt
-
 # With a seed of their own and no pre-filter, bins serve any seed and any min_child_samples.
 BINNING_DEFAULTS = {"data_random_seed": 1, "feature_pre_filter": False}
 BINNING = {

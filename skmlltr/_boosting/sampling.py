@@ -3,13 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 
 @dataclass(frozen=True)
 class QuerySampler:
-    """Leaves out random queries and, with `draw_labels`, gives each query one random label."""
+    """Leaves out random queries and, with `draw_labels`, gives each query one random label.
 
-    n_queries: int
+    A query's draws depend on its key and not on the other queries, so a shard of the queries
+    gets the draws that it would get as a part of the whole.
+    """
+
+    keys: np.ndarray  # a distinct integer a query
     rng: np.random.Generator
     subsample: float = 1.0
     draw_labels: bool = False
@@ -18,8 +23,15 @@ class QuerySampler:
         """Weights that broadcast to queries x labels."""
         weights = alpha
         if self.draw_labels:
-            weights = np.eye(len(alpha))[self.rng.choice(len(alpha), self.n_queries, p=alpha)]
+            ends = np.cumsum(alpha)
+            weights = np.eye(len(alpha))[np.searchsorted(ends / ends[-1], self._uniform(), "right")]
         if self.subsample < 1:
-            count = max(round(self.subsample * self.n_queries), 1)
-            weights = weights * (self.rng.permutation(self.n_queries) < count)[:, np.newaxis]
+            draws, count = self._uniform(), max(round(self.subsample * len(self.keys)), 1)
+            kept = draws <= np.partition(draws, count - 1)[count - 1]
+            weights = weights * kept[:, np.newaxis]
         return weights
+
+    def _uniform(self) -> np.ndarray:
+        """A new number in [0, 1) for each query."""
+        hashes = pd.util.hash_array(self.keys ^ self.rng.integers(2**63))
+        return (hashes >> 11) / 2**53

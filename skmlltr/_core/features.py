@@ -102,6 +102,10 @@ class Features:
     def n_rows(self) -> int:
         return self.matrix.shape[0]
 
+    @property
+    def is_dense_numbers(self) -> bool:
+        return isinstance(self.matrix, np.ndarray) and not self.schema.categories
+
     def take(self, rows: np.ndarray) -> Self:
         return type(self)(self.matrix[rows], self.schema)
 

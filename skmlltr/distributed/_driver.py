@@ -11,12 +11,12 @@ from urllib.parse import urlsplit
 import distributed
 import numpy as np
 
-from skmlltr._boosting.parameters import BINNING_DEFAULTS, LIGHTGBM_SAMPLE_ROWS
+from skmlltr._boosting.binning import sample_rows
 from skmlltr._core.features import Schema
 from skmlltr._core.progress import is_watched
 from skmlltr.distributed._messages import Addend, Outcome, Plan
 from skmlltr.distributed._relay import Relay
-from skmlltr.distributed._shards import Reader, common_schema, sampled_rows, stacked
+from skmlltr.distributed._shards import Reader, common_schema, stacked
 from skmlltr.distributed._watch import Watch
 
 _CONNECT_SECONDS = 60
@@ -57,11 +57,13 @@ def _deal(
         filled = np.flatnonzero(sizes.any(axis=1))
         sizes = sizes[filled]
 
-        settings = BINNING_DEFAULTS | reader.ranker._lightgbm_parameters(schema, 0)
-        count = int(settings.get("bin_construct_sample_cnt", LIGHTGBM_SAMPLE_ROWS))
-        sampled = sampled_rows(sizes.sum(axis=1), count, int(settings["data_random_seed"]))
+        # The very rows that one process would find its bins from, or the models would part ways.
+        starts = np.append(0, np.cumsum(sizes.sum(axis=1))).tolist()
+        dense_numbers = all(survey.dense_numbers for survey in surveys)
+        rows = sample_rows(reader.ranker._lightgbm_parameters(schema, 0), starts[-1], dense_numbers)
+        sampled = np.split(rows, np.searchsorted(rows, starts[1:-1]))
         split = partial(reader.split, schema=schema, n_shards=n_shards)
-        splits = each(split, [partitions[number] for number in filled], sampled)
+        splits = each(split, [partitions[number] for number in filled], starts[:-1], sampled)
         (sample,) = each(_sample, [each(itemgetter(-1), splits)])
 
         started = {}

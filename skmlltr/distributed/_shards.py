@@ -23,13 +23,14 @@ class Survey(NamedTuple):
 
     schema: Schema | None  # None if there are no rows
     shard_sizes: np.ndarray
+    dense_numbers: bool = True
 
 
 class Piece(NamedTuple):
     """The rows that one partition gives to one shard."""
 
     matrix: Any
-    others: pd.DataFrame  # the columns that are not features
+    others: pd.DataFrame  # the columns that are not features, by row number in the whole table
 
 
 @dataclass(frozen=True)
@@ -77,28 +78,38 @@ class Reader:
             return Survey(None, np.zeros(n_shards, dtype=np.int64))
         try:
             X, others = self._columns(partition)
-            schema = self._data(self.ranker._training_features(X), others).features.schema
+            features = self._data(self.ranker._training_features(X), others).features
         except ValueError as error:
             raise ValueError(f"In partition {number}: {error}") from None
         sizes = np.bincount(shard_numbers(others[self.qid], n_shards), minlength=n_shards)
-        return Survey(schema, sizes)
+        return Survey(features.schema, sizes, features.is_dense_numbers)
 
     def split(
-        self, partition: pd.DataFrame, sampled: np.ndarray, schema: Schema, n_shards: int
+        self,
+        partition: pd.DataFrame,
+        start: int,
+        sampled: np.ndarray,
+        schema: Schema,
+        n_shards: int,
     ) -> list[Any]:
-        """A `Piece` for each shard, and then the features of the rows `sampled`."""
+        """A `Piece` for each shard, and then the features of the rows `sampled`.
+
+        `start` and `sampled` are row numbers in the whole table.
+        """
         X, others = self._columns(partition)
+        others.index += start
         matrix = self.ranker._features(X, schema).matrix
         numbers = shard_numbers(others[self.qid], n_shards)
         shards = (np.flatnonzero(numbers == shard) for shard in range(n_shards))
-        return [*(Piece(matrix[rows], others.iloc[rows]) for rows in shards), matrix[sampled]]
+        pieces = (Piece(matrix[rows], others.iloc[rows]) for rows in shards)
+        return [*pieces, matrix[sampled - start]]
 
-    def join(self, pieces: list[Piece], schema: Schema) -> RankingData:
-        """One shard's data. Empties `pieces`, so that the rows are not held twice."""
-        others = pd.concat([piece.others for piece in pieces], ignore_index=True)
+    def join(self, pieces: list[Piece], schema: Schema) -> tuple[RankingData, np.ndarray]:
+        """One shard's data and row numbers. Empties `pieces`, so that no row is held twice."""
+        others = pd.concat([piece.others for piece in pieces])
         matrices = [piece.matrix for piece in pieces]
         pieces.clear()
-        return self._data(Features(stacked(matrices), schema), others)
+        return self._data(Features(stacked(matrices), schema), others), others.index.to_numpy()
 
     @property
     def _others(self) -> list[str]:
@@ -150,14 +161,6 @@ def common_schema(surveys: Sequence[Survey]) -> Schema:
         values = [value for schema in schemas.values() for value in schema.categories[position]]
         categories[position] = learn_categories(pd.Series(values, dtype=object))
     return Schema(first.names, first.n_features, categories)
-
-
-def sampled_rows(sizes: np.ndarray, count: int, seed: int) -> list[np.ndarray]:
-    """For partitions of these sizes, their parts of a uniform sample of at most `count` rows."""
-    ends = np.cumsum(sizes)
-    rows = np.sort(np.random.default_rng(seed).choice(ends[-1], min(count, ends[-1]), False))
-    parts = np.split(rows, np.searchsorted(rows, ends[:-1]))
-    return [part - start for part, start in zip(parts, ends - sizes, strict=True)]
 
 
 def stacked(matrices: list[Any]) -> Any:

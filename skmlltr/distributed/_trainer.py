@@ -18,7 +18,7 @@ import cloudpickle
 import lightgbm
 import numpy as np
 
-from skmlltr._boosting.grower import binned
+from skmlltr._boosting.binning import binned
 from skmlltr._boosting.job import Job
 from skmlltr._core.features import Features
 from skmlltr._core.jit import threads
@@ -112,8 +112,8 @@ def _train(line: Line, network: ExitStack) -> Outcome:
     ranker = plan.reader.ranker
     if ranker.n_jobs is None:
         ranker.n_jobs = plan.n_threads
-    data = plan.reader.join(pieces, plan.schema)
-    # LightGBM's seed is shared, so that all trainers sample the same columns.
+    data, row_numbers = plan.reader.join(pieces, plan.schema)
+    # The seed is shared, so that all trainers draw the columns and queries of one process.
     parameters = ranker._lightgbm_parameters(plan.schema, plan.seed)
 
     # Bins come before the network: with one, LightGBM would bin each feature from a single shard.
@@ -129,9 +129,10 @@ def _train(line: Line, network: ExitStack) -> Outcome:
     def total(values: np.ndarray) -> np.ndarray:
         return line.ask(Addend(values, screen.take()))
 
-    rng = np.random.default_rng([plan.seed, plan.rank])
+    rng = np.random.default_rng(plan.seed)
     with threads(ranker.n_jobs), redirect_stderr(screen):
-        fitted = ranker._train(Job(data, ranker._objective(data, total), parameters, rng))
+        objective = ranker._objective(data, total)
+        fitted = ranker._train(Job(data, objective, parameters, rng, row_numbers=row_numbers))
     probe = fitted["booster_"].predict(probe_rows, num_threads=1)
     return Outcome(fitted if plan.rank == 0 else {}, probe, [], screen.take())
 

@@ -13,7 +13,6 @@ from skmlltr._boosting.forest import Forest
 from skmlltr._boosting.job import Job
 from skmlltr._boosting.lattice import Lattice, mixed
 from skmlltr._boosting.leaves import NewtonStep, add_leaf_values, with_leaf_values
-from skmlltr._boosting.sampling import QuerySampler
 from skmlltr._boosting.shared_trees import SharedRun
 from skmlltr._core.data import RankingData
 from skmlltr._core.jit import thread_count, threads
@@ -184,9 +183,7 @@ class FrontRanker(RuleRanker):
         equal = lattice.shares(everything.astype(float))
         monitor = self._monitor(job, everything)
         run = SharedRun(job, monitor, _on_raw_costs(lattice.points, untrained), equal, step)
-        run.grow(
-            lattice.spread_order(), QuerySampler(len(job.data.queries), job.rng, self.subsample)
-        )
+        run.grow(lattice.spread_order(), job.new_sampler(self.subsample))
         monitor.keep(n_trees := monitor.best_length)
         report_stalls(run.stalled_rounds, n_trees)
 

@@ -10,7 +10,6 @@ from skmlltr._boosting.job import Job
 from skmlltr._boosting.loop import Run
 from skmlltr._boosting.monitor import Monitor, Record
 from skmlltr._boosting.rules import Rule, Steering
-from skmlltr._boosting.sampling import QuerySampler
 from skmlltr._boosting.targets import Target
 from skmlltr._core.errors import warn_caller
 from skmlltr._core.names import listed
@@ -29,11 +28,10 @@ class RuleRanker(BaseRanker):
     ) -> Run:
         """Grow trees under a rule that sees only the labels in the mask `trained`."""
         check_trainable(job, trained)
-        n_queries = len(job.data.queries)
         run = Run(job, monitor)
         run.grow(
             Steering(rule, trained, getattr(self, "smoothing", 0.0) if smoothed else 0.0),
-            QuerySampler(n_queries, job.rng, self.subsample, self._draws_labels),
+            job.new_sampler(self.subsample, self._draws_labels),
         )
         return run
 

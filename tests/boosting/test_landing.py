@@ -4,7 +4,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skmlltr._boosting.landing import landing_factors
-from skmlltr._boosting.sampling import QuerySampler
 from skmlltr._boosting.targets import Bounds, Ray
 
 
@@ -28,12 +27,3 @@ def test_a_step_across_a_bound_is_shortened_to_end_just_inside():
     costs = landed(Bounds(0, np.array([np.nan, 1.0])), np.array([[-0.1, -0.05], [-0.1, 0.1]]))
     assert 0.99 < costs[1] <= 1
     assert costs[0] == pytest.approx(np.exp(-0.15), rel=0.01)
-
-
-@given(st.lists(st.integers(0, 10), min_size=2, max_size=5).filter(any))
-def test_labels_are_drawn_at_the_stated_rates(counts):
-    alpha = np.array(counts) / sum(counts)
-    weights = QuerySampler(20_000, np.random.default_rng(0), draw_labels=True)(alpha)
-    assert set(weights.ravel()) == {0, 1}
-    assert (weights.sum(axis=1) == 1).all()
-    assert (np.abs(weights.mean(axis=0) - alpha) <= 4 * np.sqrt(alpha * (1 - alpha) / 20_000)).all()

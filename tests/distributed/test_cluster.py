@@ -90,13 +90,22 @@ def test_two_workers_end_within_two_percent_of_one_process(client, large, method
         assert local.feasible_
 
 
-def test_sla_ends_within_two_percent_of_one_process_on_average(client, large):
-    """Workers draw other labels than one process does, as another seed would."""
-    rankers = [SLARanker(n_estimators=25, num_leaves=7, random_state=seed) for seed in range(3)]
-    local = [alone(ranker, large) for ranker in rankers]
-    there = np.mean([spread(ranker, client, large).train_costs_ for ranker in rankers], axis=0)
-    np.testing.assert_allclose(there, np.mean([r.train_costs_ for r in local], axis=0), rtol=0.02)
-    np.testing.assert_allclose(rankers[0].preference_, local[0].preference_, rtol=1e-9)
+def test_sla_ends_within_two_percent_of_one_process(client, large):
+    ranker = SLARanker(n_estimators=25, num_leaves=7, random_state=0)
+    local = alone(ranker, large)
+    spread(ranker, client, large)
+    np.testing.assert_allclose(ranker.train_costs_, local.train_costs_, rtol=0.02)
+    np.testing.assert_allclose(ranker.preference_, local.preference_, rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore:The fit ended")  # 15 trees do not reach the ray
+@pytest.mark.parametrize("method", [SLARanker, WCMGDARanker])
+def test_a_floor_on_weight_alone_gives_the_model_of_one_process(client, large, method):
+    ranker = method(min_child_samples=1, min_child_weight=5, n_estimators=15, random_state=0)
+    ranker.set_params(colsample_bytree=0.8, booster_params={"subsample_for_bin": 5000})
+    X = large.drop(columns=LABELS)
+    scores = spread(ranker, client, large).predict(X)
+    np.testing.assert_allclose(scores, alone(ranker, large).predict(X), atol=1e-5)
 
 
 def test_the_model_is_ordinary_repeatable_and_holds_no_address(client, table, tmp_path):
@@ -116,10 +125,10 @@ def test_the_model_is_ordinary_repeatable_and_holds_no_address(client, table, tm
     np.testing.assert_array_equal(spread(ranker, client, table).predict(X), scores)
 
 
-def test_workers_hold_a_share_of_the_rows_and_draw_apart(client, table):
+def test_workers_hold_a_share_of_the_rows_and_one_seed(client, table):
     class Spy(LSRanker):
         def _train(self, job):
-            mine = np.array([job.data.features.n_rows, job.rng.random(), job.parameters["seed"]])
+            mine = np.array([job.data.features.n_rows, job.parameters["seed"]])
             return super()._train(job) | {"mine_": mine, "theirs_": self.total(mine) - mine}
 
         def _objective(self, data, total):
@@ -127,10 +136,9 @@ def test_workers_hold_a_share_of_the_rows_and_draw_apart(client, table):
             return super()._objective(data, total)
 
     ranker = spread(Spy(**SMALL), client, table)
-    rows, draws, seeds = zip(ranker.mine_, ranker.theirs_, strict=True)
+    rows, seeds = zip(ranker.mine_, ranker.theirs_, strict=True)
     assert sum(rows) == len(table)
     assert max(rows) < 0.6 * len(table)
-    assert draws[0] != pytest.approx(draws[1])
     assert seeds[0] == seeds[1]
 
 

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from skmlltr import CustomRuleRanker, LSRanker, WCRanker
 from skmlltr.distributed import fit
-from skmlltr.distributed._shards import Reader, common_schema, sampled_rows, shard_numbers, stacked
+from skmlltr.distributed._shards import Reader, common_schema, shard_numbers, stacked
 
 dd = pytest.importorskip("dask.dataframe")
 
@@ -72,19 +72,6 @@ def test_an_id_goes_to_the_same_shard_under_any_dtype(ids, n_shards):
 @pytest.mark.parametrize("ids", [np.arange(4000) * 4, [f"query {n}" for n in range(4000)]])
 def test_shards_are_even(ids):
     assert np.bincount(shard_numbers(pd.Series(ids), 4)) == pytest.approx([1000] * 4, rel=0.1)
-
-
-@given(st.lists(st.integers(1, 50), min_size=1), st.integers(1, 300))
-def test_the_sample_is_bounded_and_takes_no_row_twice(sizes, count):
-    parts = sampled_rows(np.array(sizes), count, seed=1)
-    assert sum(map(len, parts)) == min(count, sum(sizes))
-    for part, size in zip(parts, sizes, strict=True):
-        assert len(set(part) & set(range(size))) == len(part)
-
-
-def test_the_sample_follows_the_partitions_sizes():
-    parts = sampled_rows(np.array([10**9, 3 * 10**9]), 8000, seed=1)
-    assert [len(part) for part in parts] == pytest.approx([2000, 6000], rel=0.06)
 
 
 def test_stacking_keeps_order_precision_and_sparsity():
