@@ -50,11 +50,10 @@ def _chosen(parameters: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _settings(parameters: Mapping[str, Any], n_rows: int, dense_numbers: bool) -> dict[str, Any]:
-    """Where LightGBM would sample rows anyway, dense numbers get fewer rows and dense storage.
+    """Where LightGBM would sample rows anyway, dense numbers get a quarter of its sample.
 
     That is still some 200 rows a bin. Rare categories and sparse features need the full sample.
     """
     if not dense_numbers or n_rows <= _LIGHTGBM_SAMPLE_ROWS:
         return _chosen(parameters)
-    quicker = {"bin_construct_sample_cnt": _LIGHTGBM_SAMPLE_ROWS // 4, "is_enable_sparse": False}
-    return quicker | _chosen(parameters)
+    return {"bin_construct_sample_cnt": _LIGHTGBM_SAMPLE_ROWS // 4} | _chosen(parameters)
