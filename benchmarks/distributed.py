@@ -19,9 +19,10 @@ def measure(n_rows=300_000, n_estimators=100, num_leaves=50, n_workers=2, method
     """Fit five labels of MSLR shape on single-threaded workers, and on as many local threads.
 
     The bounds are 2% above the costs of a balanced LS fit, so they are reachable. For each method:
-    `cost_gap` is the largest relative difference of a training cost; `bounds_met` counts the
-    bounds met in one process and on the workers; `coordination_ms` is what a round's sums take
-    once every worker has arrived. The top level has the worst of each.
+    `cost_gap` is the largest relative difference of a training cost, and `cost_gap_by_weight` the
+    same where leaves have a floor on weight alone; `bounds_met` counts the bounds met in one
+    process and on the workers; `coordination_ms` is what a round's sums take once every worker
+    has arrived.
     """
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
@@ -40,27 +41,32 @@ def measure(n_rows=300_000, n_estimators=100, num_leaves=50, n_workers=2, method
         warnings.catch_warnings(action="ignore"),  # of missed rays, and of sending a large table
     ):
         data = client.persist(dd.from_pandas(table, npartitions=4 * n_workers))
-        for name in methods:
-            method = getattr(skmlltr, f"{name}Ranker")
-            options = settings | ({"primary": 0, "bounds": bounds} if name[:2] == "EC" else {})
+
+        def both(name, **options):
+            method, options = getattr(skmlltr, f"{name}Ranker"), settings | options
+            if name.startswith("EC"):
+                options |= {"primary": 0, "bounds": bounds}
             local = method(n_jobs=n_workers, **options).fit(X, y, qid=qid)
-            spread = fit(_timed(method)(**options), data, labels=list(y), client=client)
-            results[name] = {
-                "cost_gap": float(np.abs(spread.train_costs_ / local.train_costs_ - 1).max()),
+            return local, fit(_timed(method)(**options), data, labels=list(y), client=client)
+
+        for name in methods:
+            local, spread = both(name)
+            result = results[name] = {
+                "cost_gap": _gap(local, spread),
+                "cost_gap_by_weight": _gap(*both(name, min_child_samples=1, min_child_weight=1)),
                 "coordination_ms": 1000 * spread.coordination_ / n_estimators,
             }
-            if "bounds" in options:
-                results[name]["bounds_met"] = [sum(_met(local)), sum(_met(spread))]
-                results[name]["same_bounds_met"] = _met(local) == _met(spread)
-    return {
-        "rows": len(X),
-        "workers": n_workers,
-        "bounds": len(bounds),
-        "methods": results,
-        "cost_gap": max(result["cost_gap"] for result in results.values()),
-        "same_bounds_met": all(result.get("same_bounds_met", True) for result in results.values()),
-        "coordination_ms": max(result["coordination_ms"] for result in results.values()),
-    }
+            if name == "SLA":
+                others = (both(name, random_state=seed) for seed in range(1, 5))
+                result["cost_gap_other_seeds"] = [_gap(*pair) for pair in others]
+            if name.startswith("EC"):
+                result["bounds_met"] = [sum(_met(local)), sum(_met(spread))]
+                result["same_bounds_met"] = _met(local) == _met(spread)
+    return {"rows": len(X), "workers": n_workers, "bounds": len(bounds), "methods": results}
+
+
+def _gap(local, spread):
+    return float(np.abs(spread.train_costs_ / local.train_costs_ - 1).max())
 
 
 def _met(ranker):

@@ -56,29 +56,32 @@ def timing(cls, method, seconds):
     return mock.patch.object(cls, method, timed)
 
 
-def main(name, n_rows, n_trees=100):
-    warnings.simplefilter("ignore")
-    X, y, qid = mslr_shaped(int(n_rows))
-    fitter(name, 3)(X[:2000], y[:2000], qid[:2000])  # imports and compiled kernels
-    fit, seconds = fitter(name, int(n_trees)), Counter()
-    with (
-        timing(lightgbm.Booster, "update", seconds),
-        timing(lightgbm.Dataset, "construct", seconds),
-    ):
-        start = time.perf_counter()
-        ranker = fit(X, y, qid)
-        total = time.perf_counter() - start
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    figures = {
+def timed_fit(name, X, y, qid, n_trees=100):
+    with warnings.catch_warnings(action="ignore"):
+        fitter(name, 3)(X[:2000], y[:2000], qid[:2000])  # imports and compiled kernels
+        fit, seconds = fitter(name, n_trees), Counter()
+        with (
+            timing(lightgbm.Booster, "update", seconds),
+            timing(lightgbm.Dataset, "construct", seconds),
+        ):
+            start = time.perf_counter()
+            ranker = fit(X, y, qid)
+            total = time.perf_counter() - start
+    return {
         "rows": len(X),
         "seconds": total,
         "tree_seconds": seconds["update"],
         "binning_seconds": seconds["construct"],
-        "peak_gb": peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024),
-        "x_gb": X.nbytes / 1e9,
         "feasible": getattr(ranker, "feasible_", True),
     }
-    print(json.dumps(figures))
+
+
+def main(name, n_rows, n_trees=100):
+    X, y, qid = mslr_shaped(int(n_rows))
+    figures = timed_fit(name, X, y, qid, int(n_trees))
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    figures["peak_gb"] = peak / (1e9 if sys.platform == "darwin" else 1e9 / 1024)
+    print(json.dumps(figures | {"x_gb": X.nbytes / 1e9}))
 
 
 if __name__ == "__main__":

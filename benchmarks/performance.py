@@ -1,6 +1,6 @@
 """Measure everything on docs/performance.md in one run, and write that page.
 
-It takes about 20 minutes and 5 GB of memory. Run nothing else meanwhile.
+It takes about 40 minutes and 5 GB of memory. Run nothing else meanwhile.
 """
 
 import os
@@ -12,11 +12,13 @@ from statistics import median
 
 import lightgbm
 import numba
+import pandas as pd
 import psutil
 import sklearn
 import xgboost
 
 from benchmarks import distributed, fit, letor, sweep
+from benchmarks._data import mslr_shaped
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
@@ -51,26 +53,34 @@ def introduction():
         seconds and is cached on disk.""")
 
 
-def methods(n_rows=300_000):
-    runs, peers = {}, []
-    for position, name in enumerate(["XGB", *distributed.METHODS]):
-        if position % 4 == 0:  # before, amid and after the others, against drift
-            peers.append(fit.measure("LGBMRanker", n_rows)["seconds"])
-        runs[name] = fit.measure(f"{name}Ranker", n_rows)
-    peers.append(fit.measure("LGBMRanker", n_rows)["seconds"])
-    peer = median(peers)
-    rows = [["`LGBMRanker`", "1", f"{peer:.1f}", "1.00", "", ""]]
-    for name, run in runs.items():
-        keys = ("seconds", "tree_seconds", "binning_seconds")
-        shares = (f"{run[key] / peer:.2f}" if run[key] else "" for key in keys)
-        title = f"`{name}Ranker`" + ("" if run["feasible"] else ", missing its bounds")
-        rows.append([title, "1" if name == "XGB" else "5", f"{run['seconds']:.1f}", *shares])
+def methods(n_rows=300_000, n_passes=5):
+    data, names = mslr_shaped(n_rows), ["XGB", *distributed.METHODS]
+    # The machine's speed drifts, so each fit is set against the peer's fits on either side of it.
+    one_pass = [name for i in range(0, len(names), 2) for name in (*names[i : i + 2], "LGBM")]
+    turns = ["LGBM", *one_pass * n_passes]
+    fits = pd.DataFrame(fit.timed_fit(f"{name}Ranker", *data) for name in turns).assign(name=turns)
+    peer = fits["seconds"].where(fits["name"] == "LGBM").interpolate()
+    ratios = fits[["seconds", "tree_seconds", "binning_seconds"]].div(peer, axis=0)
+    rows = []
+    for name, own in fits.groupby("name", sort=False):
+        ours, (whole, *parts) = name in distributed.METHODS, ratios.loc[own.index].to_numpy().T
+        spread = "" if name == "LGBM" else f" ({whole.min():.2f} to {whole.max():.2f})"
+        rows.append(
+            [
+                f"`{name}Ranker`" + ("" if own["feasible"].all() else ", missing its bounds"),
+                "5" if ours else "1",
+                f"{own['seconds'].median():.1f}",
+                f"{median(whole):.2f}{spread}",
+                *(f"{median(part):.2f}" if ours else "" for part in parts),
+            ]
+        )
     yield prose(f"""
         ## Five labels against one
 
-        {runs["XGB"]["rows"]:,} rows. `LGBMRanker`'s time is the median of three fits, from
-        {min(peers):.1f} to {max(peers):.1f} s. XGBoost grows leaf-wise here, on pairs with the top
-        30 rows, as the others do.""")
+        {len(data[0]):,} rows. The rankers take turns, and every third fit is `LGBMRanker`'s. A
+        fit's ratio is to the two of those around it. Each figure is the median of {n_passes} fits,
+        with their range in brackets. XGBoost grows leaf-wise here, on pairs with the top 30 rows,
+        as the others do.""")
     yield table(["Ranker", "Labels", "Seconds", "Ratio", "Growing trees", "Binning"], rows)
     yield prose("""
         The last two columns are the parts of the ratio that are spent inside LightGBM, and so its
@@ -106,15 +116,17 @@ def reading():
         {run["sklearn_peak_mb"]:.0f} MB.""")
 
 
-def sweeping():
-    run = sweep.measure()
+def sweeping(n_passes=3):
+    passes = [[sweep.measure(n_jobs=n_jobs) for n_jobs in (2, None)] for _ in range(n_passes)]
+    parallel, serial = (median(run["ratio"] for run in runs) for runs in zip(*passes, strict=True))
+    run = passes[0][0]
     yield prose(f"""
         ## Sweeps
 
-        A `ParetoSweep` of {run["fits"]} fits on {run["rows"]:,} rows with `n_jobs={run["n_jobs"]}`
-        takes {run["ratio"]:.2f} of the time of the same fits run one by one, each on
-        {run["threads"]} threads: {run["sweep_seconds"]:.1f} s against
-        {run["one_by_one_seconds"]:.1f} s.""")
+        A `ParetoSweep` of {run["fits"]} fits on {run["rows"]:,} rows with `n_jobs=2` takes
+        {parallel:.2f} of the time of the same fits run one by one, each on {run["threads"]}
+        threads. With the default `n_jobs=None` it saves only the repeated binning, and takes
+        {serial:.2f}. Each ratio is the median of {n_passes} runs.""")
 
 
 def cluster():
@@ -123,6 +135,7 @@ def cluster():
         [
             f"`{name}Ranker`",
             f"{result['cost_gap']:.2%}",
+            f"{result['cost_gap_by_weight']:.2%}",
             " and ".join(map(str, result.get("bounds_met", []))),
             f"{result['coordination_ms']:.1f}",
         ]
@@ -132,9 +145,17 @@ def cluster():
         ## Dask
 
         {run["workers"]} workers on loopback against one process, on {run["rows"]:,} rows and five
-        labels. Bounds met, of {run["bounds"]}, are those of the one process and of the workers.
-        Coordination is the time for a round's sums once every worker has arrived.""")
-    yield table(["Ranker", "Largest gap in a cost", "Bounds met", "Coordination, ms a round"], rows)
+        labels. A gap is the largest relative difference in a label's training cost: at the
+        default settings, and with `min_child_samples=1, min_child_weight=1`, which removes
+        [its cause](distributed.md#differences-from-one-process). Bounds met, of {run["bounds"]},
+        are those of the one process and of the workers. Coordination is the time for a round's
+        sums once every worker has arrived.""")
+    header = ["Ranker", "Gap", "Gap, floor on weight", "Bounds met", "Coordination, ms a round"]
+    yield table(header, rows)
+    gaps = ", ".join(f"{gap:.1%}" for gap in run["methods"]["SLA"]["cost_gap_other_seeds"])
+    yield prose(f"""
+        Only `SLARanker` draws at random here. The table has `random_state=0`; the next seeds
+        give gaps of {gaps}.""")
 
 
 if __name__ == "__main__":
