@@ -88,6 +88,8 @@ def train(
     terminal.progress(f"Training {model.method} on {in_words(size)}.")
     with blaming_booster_params(bool(ranker.booster_params)):
         ranker.fit(X, **vars(columns.calibrated(found, ranker.gain)), **further)
+    if not (n_trees := ranker.booster_.num_trees()):
+        raise ValueError("No tree was grown, so there is no model to save.")
     ranker.set_params(n_jobs=None, verbose=0).save(out)
 
     def ndcg(X: Any, judged: Any) -> Any:
@@ -113,7 +115,6 @@ def train(
     header = [name.replace("_", " ").replace("ndcg", f"NDCG@{ranker.k}") for name in measures]
     rows = [[label, *map(figure, values.values())] for label, values in labels.items()]
     feasible, constraints = getattr(ranker, "feasible_", True), getattr(ranker, "constraints_", {})
-    n_trees = ranker.booster_.num_trees()
     saved = f"Saved {n_trees} trees to {out}"
     terminal.result(
         {"model": out, "method": model.method, "data": size, "trees": n_trees, "k": ranker.k}

@@ -63,6 +63,13 @@ def test_progress_goes_to_standard_error_unless_quiet(run, quick):
     assert run(f"train {quick} --method ls --out b --quiet").err == ""
 
 
+def test_a_fit_without_a_tree_saves_nothing_and_fails(run, quick):
+    result = run(f"train {quick} --method ls --set min_child_weight=1e9 -q --out m", status=2)
+    assert "min_child_weight" in result.err
+    assert result.err.splitlines()[-1].startswith("error: No tree was grown")
+    assert not Path("m").exists()
+
+
 def test_a_missed_bound_saves_the_nearest_model_and_fails(run, quick):
     command = f"train {quick} --method ec-al --primary revenue --bounds relevance=0.001 -q --json"
     result = run(f"{command} --out m", status=3)
