@@ -13,6 +13,8 @@ from skmlltr._boosting.monitor import Monitor
 from skmlltr._boosting.rules import RoundState
 from skmlltr._boosting.targets import Target
 
+DIVERGENCE = 3  # how many times its starting cost a fit may end at
+
 
 class Run:
     """One pass of boosting over a job: `grow`, then perhaps `land` or `keep`, then `booster`."""
@@ -37,7 +39,7 @@ class Run:
         """Whether the costs that were trained on have grown several times over."""
         start = np.maximum(self._first_costs, self.job.objective.untrained_costs)
         weights = self.monitor.history()["alpha"].sum(axis=0)
-        return bool(weights @ self.costs > 3 * weights @ start)
+        return bool(weights @ self.costs > DIVERGENCE * weights @ start)
 
     def grow(
         self,

@@ -9,6 +9,7 @@ from skmlltr._boosting.forest import Forest, Tree
 from skmlltr._boosting.job import Job
 from skmlltr._boosting.lattice import mixed
 from skmlltr._boosting.leaves import NewtonStep, add_leaf_values, leaf_sums, leaves_from_scores
+from skmlltr._boosting.loop import DIVERGENCE
 from skmlltr._boosting.monitor import Monitor
 
 
@@ -30,6 +31,7 @@ class SharedRun:
         self._n_rows = job.data.features.n_rows
         self._grown = self._grower.scores()  # of LightGBM's own leaf values, which no anchor keeps
         self._scores = np.zeros((len(alphas), len(self._grown)))
+        self._costs: list[list[float]] = [[] for _ in alphas]  # each anchor's, before each tree
 
     def grow(self, turns: Sequence[int], sampler: Callable[[np.ndarray], np.ndarray]) -> None:
         n_anchors, n_labels = self._alphas.shape
@@ -50,11 +52,20 @@ class SharedRun:
             add_leaf_values(self._scores, leaves, self.leaf_values[-1])
             self._record(self._alphas[leader])
 
+    def diverged(self, n_trees: int) -> bool:
+        """Whether, by the last of these trees, any anchor's cost had grown several times over."""
+        untrained = self._alphas @ self.job.objective.untrained_costs
+        return n_trees > 0 and any(
+            costs[n_trees - 1] > DIVERGENCE * max(costs[0], start)
+            for costs, start in zip(self._costs, untrained, strict=True)
+        )
+
     def forest(self) -> Forest:
         return self._grower.forest()
 
     def _derivatives(self, anchor: int, sampled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        self.job.objective.evaluate(self._scores[anchor, : self._n_rows])
+        costs = self.job.objective.evaluate(self._scores[anchor, : self._n_rows])
+        self._costs[anchor][len(self.leaf_values) :] = [self._alphas[anchor] @ costs]
         return self.job.objective.derivatives(sampled * self._alphas[anchor])
 
     def _record(self, alpha: np.ndarray) -> None:

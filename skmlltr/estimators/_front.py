@@ -22,7 +22,7 @@ from skmlltr._core.queries import query_ids
 from skmlltr.estimators._base import Fitted
 from skmlltr.estimators._docs import documented
 from skmlltr.estimators._ls import LSRanker
-from skmlltr.estimators._rule_ranker import RuleRanker, check_trainable, report_stalls
+from skmlltr.estimators._rule_ranker import RuleRanker, check_trainable, report_trouble
 from skmlltr.estimators._settings import Settings
 from skmlltr.metrics._limits import Limits
 
@@ -185,7 +185,7 @@ class FrontRanker(RuleRanker):
         run = SharedRun(job, monitor, _on_raw_costs(lattice.points, untrained), equal, step)
         run.grow(lattice.spread_order(), job.new_sampler(self.subsample))
         monitor.keep(n_trees := monitor.best_length)
-        report_stalls(run.stalled_rounds, n_trees)
+        report_trouble(run.stalled_rounds, n_trees, run.diverged(n_trees))
 
         values = np.hstack([np.empty((len(equal), 0)), *run.leaf_values[:n_trees]])
         forest = run.forest()

@@ -67,12 +67,7 @@ class RuleRanker(BaseRanker):
                 f"The solver failed on {n_fallbacks} of the per-round subproblems. Those rounds "
                 "kept the previous solution; n_fallbacks_ has the count."
             )
-        report_stalls(run.stalled_rounds, len(run.monitor.records))
-        if run.diverged:
-            warn(
-                "Training diverged: the costs ended far above those of an untrained model. Lower "
-                "learning_rate, or raise min_child_weight or reg_lambda."
-            )
+        report_trouble(run.stalled_rounds, len(run.monitor.records), run.diverged)
         return {
             "booster_": run.booster(),
             "train_costs_": run.costs,
@@ -98,12 +93,17 @@ def check_trainable(job: Job, trained: Any) -> None:
         )
 
 
-def report_stalls(stalled_rounds: int, n_trees: int) -> None:
+def report_trouble(stalled_rounds: int, n_trees: int, diverged: bool) -> None:
     if stalled_rounds:
         warn(
             f"LightGBM could not split in {stalled_rounds} round(s), so this fit added "
             f"{n_trees} tree(s){'' if n_trees else ' and learned nothing'}. Lower "
             "min_child_samples, min_child_weight or the regularisation, or add data."
+        )
+    if diverged:
+        warn(
+            "Training diverged: the costs ended far above those of an untrained model. Lower "
+            "learning_rate, or raise min_child_weight or reg_lambda."
         )
 
 

@@ -86,6 +86,11 @@ def test_one_anchor_has_lightgbms_own_leaf_values(settings):
     np.testing.assert_allclose(ours.predict(X), plain.predict(X), atol=1e-5)
 
 
+def test_divergence_is_reported():
+    with pytest.warns(ConvergenceWarning, match="diverged"):
+        fit(learning_rate=30, n_estimators=5)
+
+
 def test_every_anchor_takes_its_own_newton_step():
     front = fit(n_estimators=4, reg_alpha=0.1, reg_lambda=2.0)
     objective = Objective(Y.to_numpy().T.copy(), Queries.read(QID, len(Y)))
