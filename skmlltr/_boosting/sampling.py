@@ -10,8 +10,8 @@ import pandas as pd
 class QuerySampler:
     """Leaves out random queries and, with `draw_labels`, gives each query one random label.
 
-    A query's draws depend on its key and not on the other queries, so a shard of the queries
-    gets the draws that it would get as a part of the whole.
+    A query's random numbers depend on its key and not on the other queries, so a shard of the
+    queries gets the labels that it would get as a part of the whole.
     """
 
     keys: np.ndarray  # a distinct integer a query

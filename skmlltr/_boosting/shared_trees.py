@@ -65,6 +65,7 @@ class SharedRun:
 
     def _derivatives(self, anchor: int, sampled: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         costs = self.job.objective.evaluate(self._scores[anchor, : self._n_rows])
+        # This replaces any entry of a round that stalled.
         self._costs[anchor][len(self.leaf_values) :] = [self._alphas[anchor] @ costs]
         return self.job.objective.derivatives(sampled * self._alphas[anchor])
 

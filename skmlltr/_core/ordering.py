@@ -45,7 +45,7 @@ def _count_larger(values: np.ndarray, size: int) -> np.ndarray:
     """For each of `values[:size]`, how many of them are larger once all are float32."""
     scratch = np.full((2, padded(size)), -np.inf, dtype=np.float32)
     for i in range(size):
-        scratch[0, i] = values[i]
+        scratch[0, i] = values[i] if values[i] > -np.inf else -np.inf  # a NaN needs a rank too
     for i in range(0, size, LANES):
         own, count = load(scratch, 0, i), spread(0)
         for j in range(0, size, LANES):

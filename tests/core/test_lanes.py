@@ -38,3 +38,11 @@ def test_the_order_is_that_of_a_stable_sort(seed, size, scale, offset):
     order = np.empty(size, dtype=np.int64)
     rank_order(values, size, order)
     assert_array_equal(order, np.argsort(-values[:size], kind="stable"))
+
+
+def test_scores_that_overflowed_still_get_one_rank_each():
+    # The kernels index with the order unchecked, before the cost shows that a fit has blown up.
+    values = np.array([1, np.nan, np.inf, 3, -np.inf, np.nan, 2, np.inf, 0, np.nan])
+    order = np.full(len(values), -1)
+    rank_order(values, len(values), order)
+    assert_array_equal(np.sort(order), np.arange(len(values)))
