@@ -1,7 +1,7 @@
 """The LambdaMART kernel: costs, gradients and Hessians of all labels in one pass.
 
 The sort, the sigmoid and the logarithm do not depend on the label, so each is computed once.
-The pair loops run over padded float32 scratch rows, eight lanes at a time.
+The pair loops run over padded float32 scratch rows, sixteen lanes at a time.
 """
 
 from typing import Any

@@ -1,4 +1,4 @@
-"""Eight float32 values that a kernel computes with as one: a SIMD register, as a numba type.
+"""Sixteen float32 values that a kernel computes with as one: a SIMD vector, as a numba type.
 
 A query's loops are so short that those of LLVM's own vectoriser take as long to enter and leave
 as to run. LLVM lowers these vectors to whatever instructions the processor has.
@@ -18,7 +18,7 @@ from skmlltr._core.jit import kernel
 
 intrinsic: Any = extending.intrinsic  # whose stubs keep the first argument, which callers omit
 
-LANES = 8
+LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 

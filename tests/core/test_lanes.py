@@ -19,7 +19,7 @@ def test_lanes_compute_as_arrays_do_and_write_only_their_own_place():
         store(matrix, 2, 2, result)
         return total(a)
 
-    matrix = np.random.default_rng(0).normal(size=(3, 12)).astype(np.float32)
+    matrix = np.random.default_rng(0).normal(size=(3, LANES + 4)).astype(np.float32)
     expected, a, b = matrix.copy(), matrix[0, 1:][:LANES], matrix[1, 3:][:LANES]
     assert 0 < (a > b).sum() < LANES
     expected[2, 2:][:LANES] = 0.5 + np.where(a > b, 2 / a - b, abs(b) * 3) + (1 - a) * b
