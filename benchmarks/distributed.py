@@ -7,6 +7,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+from sklearn.base import clone
 
 import skmlltr
 from benchmarks._data import mslr_shaped
@@ -19,10 +20,10 @@ def measure(n_rows=300_000, n_estimators=100, num_leaves=50, n_workers=2, method
     """Fit five labels of MSLR shape on single-threaded workers, and on as many local threads.
 
     The bounds are 2% above the costs of a balanced LS fit, so they are reachable. For each method:
-    `cost_gap` is the largest relative difference of a training cost, and `cost_gap_by_weight` the
-    same where leaves have a floor on weight alone; `bounds_met` counts the bounds met in one
-    process and on the workers; `coordination_ms` is what a round's sums take once every worker
-    has arrived.
+    `cost_gap` is the largest relative difference of a training cost; `cost_gap_by_weight` is the
+    same where leaves have a floor on weight alone, and `cost_gap_by_chance` the same between two
+    local fits that bin from different rows; `bounds_met` counts the bounds met in one process and
+    on the workers; `coordination_ms` is what a round's sums take once every worker has arrived.
     """
     import dask.dataframe as dd
     from distributed import Client, LocalCluster
@@ -51,9 +52,11 @@ def measure(n_rows=300_000, n_estimators=100, num_leaves=50, n_workers=2, method
 
         for name in methods:
             local, spread = both(name)
+            rebinned = clone(local).set_params(booster_params={"data_random_seed": 2})
             result = results[name] = {
                 "cost_gap": _gap(local, spread),
-                "cost_gap_by_weight": _gap(*both(name, min_child_samples=1, min_child_weight=1)),
+                "cost_gap_by_weight": _gap(*both(name, min_child_samples=1, min_child_weight=5)),
+                "cost_gap_by_chance": _gap(local, rebinned.fit(X, y, qid=qid)),
                 "coordination_ms": 1000 * spread.coordination_ / n_estimators,
             }
             if name == "SLA":

@@ -1,6 +1,6 @@
 """Measure everything on docs/performance.md in one run, and write that page.
 
-It takes about 40 minutes and 5 GB of memory. Run nothing else meanwhile.
+It takes up to an hour and 5 GB of memory. Run nothing else meanwhile.
 """
 
 import os
@@ -134,8 +134,7 @@ def cluster():
     rows = [
         [
             f"`{name}Ranker`",
-            f"{result['cost_gap']:.2%}",
-            f"{result['cost_gap_by_weight']:.2%}",
+            *(f"{result[f'cost_gap{kind}']:.2%}" for kind in ("", "_by_weight", "_by_chance")),
             " and ".join(map(str, result.get("bounds_met", []))),
             f"{result['coordination_ms']:.1f}",
         ]
@@ -145,17 +144,19 @@ def cluster():
         ## Dask
 
         {run["workers"]} workers on loopback against one process, on {run["rows"]:,} rows and five
-        labels. A gap is the largest relative difference in a label's training cost: at the
-        default settings, and with `min_child_samples=1, min_child_weight=1`, which removes
-        [its cause](distributed.md#differences-from-one-process). Bounds met, of {run["bounds"]},
-        are those of the one process and of the workers. Coordination is the time for a round's
-        sums once every worker has arrived.""")
-    header = ["Ranker", "Gap", "Gap, floor on weight", "Bounds met", "Coordination, ms a round"]
-    yield table(header, rows)
-    gaps = ", ".join(f"{gap:.1%}" for gap in run["methods"]["SLA"]["cost_gap_other_seeds"])
+        labels. A gap is the largest relative difference in a label's training cost. The first is
+        at the default settings. The second is with `min_child_samples=1, min_child_weight=5`, which
+        works against its [cause](distributed.md#differences-from-one-process). The third, for
+        scale, is between two fits in one process that build their bins from different rows.
+
+        Bounds met, of {run["bounds"]}, are those of the one process and of the workers.
+        Coordination is the time for a round's sums once every worker has arrived.""")
+    gaps = ["Gap", "Gap, floor on weight", "Gap without Dask"]
+    yield table(["Ranker", *gaps, "Bounds met", "Coordination, ms a round"], rows)
+    others = ", ".join(f"{gap:.1%}" for gap in run["methods"]["SLA"]["cost_gap_other_seeds"])
     yield prose(f"""
         Only `SLARanker` draws at random here. The table has `random_state=0`; the next seeds
-        give gaps of {gaps}.""")
+        give gaps of {others}.""")
 
 
 if __name__ == "__main__":
