@@ -103,8 +103,9 @@ class _Rows:
         room = _count(text, ":") + 1
         columns, values = np.empty(room, np.int32), np.empty(room)
         doubtful, queries = np.empty((room, 3), np.int64), np.empty((n_lines, 3), np.int64)
+        last_row_with = np.zeros((self.n_features or MAX_FEATURE_INDEX) + 1, np.int32)
         status, position, n_values, n_doubtful, n_queries = scanner.scan(
-            characters, self.n_features or MAX_FEATURE_INDEX, columns, values, doubtful, queries
+            characters, last_row_with, columns, values, doubtful, queries
         )
         if status == scanner.NO_QID:  # says more than that the line's first word is no number
             n_doubtful -= n_doubtful and doubtful[n_doubtful - 1, 0] == n_values - 1

@@ -89,10 +89,19 @@ def _number(text: np.ndarray, start: int, single: bool) -> tuple[float, int, boo
     return -value if negative else value, position, certain
 
 
-@kernel()
+@kernel(inline="always")
+def _same(word: np.ndarray, other: np.ndarray) -> bool:
+    same = len(word) == len(other)
+    for position in range(min(len(word), len(other))):
+        same &= word[position] == other[position]
+    return same
+
+
+# Counting references to `text` would take half the time. Without it, nothing can be allocated here.
+@kernel(_nrt=False)
 def scan(
     text: np.ndarray,
-    max_index: int,
+    last_row_with: np.ndarray,
     columns: np.ndarray,
     values: np.ndarray,
     doubtful: np.ndarray,
@@ -103,9 +112,10 @@ def scan(
     Every number goes to `values`, and its feature index to `columns`; a label has index 0 and
     opens a row. `doubtful` gets (slot in `values`, start, stop) of each word left for the caller
     to convert, and `queries` (row, start, stop) of each query id that differs from the last.
+    `last_row_with` is zeroed scratch, with an entry for each index up to the largest allowed.
     Returns a status, the position reached, and the counts of values, doubtful words and queries.
     """
-    last_row_with = np.full(max_index + 1, -1)
+    max_index = len(last_row_with) - 1
     position = row = n_values = n_doubtful = n_queries = 0
     previous_id = text[:0]
     while position < len(text):
@@ -131,7 +141,7 @@ def scan(
                     and _at(text, start - 1) == _COLON
                 ):
                     return NO_QID, start - 4, n_values, n_doubtful, n_queries
-                if not np.array_equal(text[start:position], previous_id):
+                if not _same(text[start:position], previous_id):
                     previous_id = text[start:position]
                     queries[n_queries] = row, start, position
                     n_queries += 1
