@@ -17,6 +17,7 @@ from skmlltr.datasets import load_letor
 
 N_FEATURES = 136
 ROWS_PER_QUERY = 120
+N_PASSES = 5
 READERS = {"skmlltr": load_letor, "sklearn": partial(load_svmlight_file, query_id=True)}
 
 
@@ -49,14 +50,15 @@ def _peak_bytes(reader: str, path: Path) -> int:
 
 
 def measure(n_rows: int = 50_000) -> dict[str, float]:
-    """Read one simulated file of MSLR's shape with both readers, after a warm-up."""
+    """Read one simulated file of MSLR's shape with both readers in turn, after a warm-up."""
     with tempfile.TemporaryDirectory() as folder:
         path, small = Path(folder, "train.txt"), Path(folder, "small.txt")
         write_simulated_mslr(path, n_rows)
         write_simulated_mslr(small, 10)
         for reader in READERS:
             _seconds(reader, small)
-        ours, theirs = (_seconds(reader, path) for reader in READERS)
+        passes = [[_seconds(reader, path) for reader in READERS] for _ in range(N_PASSES)]
+        ours, theirs = np.median(passes, axis=0)
         our_peak, their_peak = (_peak_bytes(reader, path) for reader in READERS)
         file_bytes = path.stat().st_size
     array_bytes = n_rows * N_FEATURES * 4

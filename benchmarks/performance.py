@@ -1,11 +1,13 @@
 """Measure everything on docs/performance.md in one run, and write that page.
 
-It takes up to an hour and 5 GB of memory. Run nothing else meanwhile.
+It takes up to an hour and 5 GB of memory. Run nothing else meanwhile. On the machine that the page
+names, sections can be measured again by themselves: python -m benchmarks.performance reading
 """
 
 import os
 import platform
 import re
+import sys
 import textwrap
 from pathlib import Path
 from statistics import median
@@ -39,8 +41,8 @@ def introduction():
     yield prose(f"""
         # Performance
 
-        `python -m benchmarks.performance` measures every figure here in one run, and writes this
-        page. It needs the [real data](contributing.md#real-data).
+        `python -m benchmarks.performance` measures every figure here, each ratio within one run,
+        and writes this page. It needs the [real data](contributing.md#real-data).
 
         The machine: {names[0] if names else platform.processor()}, {os.cpu_count()} cores,
         {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, Python
@@ -111,9 +113,9 @@ def reading():
         ## Reading LETOR files
 
         On a simulated file of {run["rows"]:,} rows and {run["file_mb"]:.0f} MB, `load_letor` is
-        {run["speedup"]:.1f} times as fast as scikit-learn's `load_svmlight_file`. For an array of
-        {run["array_mb"]:.1f} MB it allocates at most {run["peak_mb"]:.1f} MB, against
-        {run["sklearn_peak_mb"]:.0f} MB.""")
+        {run["speedup"]:.1f} times as fast as scikit-learn's `load_svmlight_file`, by the medians
+        of {letor.N_PASSES} reads in turn. For an array of {run["array_mb"]:.1f} MB it allocates at
+        most {run["peak_mb"]:.1f} MB, against {run["sklearn_peak_mb"]:.0f} MB.""")
 
 
 def sweeping(n_passes=3):
@@ -159,10 +161,18 @@ def cluster():
         give gaps of {others}.""")
 
 
+def main(chosen):
+    sections = {f.__name__: f for f in (introduction, methods, scale, reading, sweeping, cluster)}
+    if set(chosen) - sections.keys():
+        raise SystemExit(f"The sections are: {', '.join(sections)}.")
+    texts = {}
+    if chosen:
+        texts = dict(zip(sections, re.split(r"\n\n(?=## )", PAGE.read_text().strip()), strict=True))
+    for name in chosen or sections:
+        texts[name] = "\n\n".join(sections[name]())
+        print(texts[name], end="\n\n", flush=True)
+    PAGE.write_text("\n\n".join(texts.values()) + "\n")
+
+
 if __name__ == "__main__":
-    parts = []
-    for section in (introduction, methods, scale, reading, sweeping, cluster):
-        for part in section():
-            parts.append(part)
-            print(part, end="\n\n", flush=True)
-    PAGE.write_text("\n\n".join(parts) + "\n")
+    main(sys.argv[1:])
