@@ -324,9 +324,21 @@ def test_a_fault_in_mid_fit_is_a_prompt_error(client, table, tmp_path, fault, er
     assert time.time() - (tmp_path / "struck").stat().st_mtime < 20
     assert not hasattr(ranker, "booster_")
 
-    eventually(
-        lambda: len(running(tmp_path)) <= (error is ZeroDivisionError)
-    )  # that one can be reused
+    def expire_idle_trainers():
+        from skmlltr.distributed._relay import _idle  # the worker's own
+
+        for trainer in list(_idle):
+            trainer._expire()
+
+    def all_stopped():
+        # A trainer that saw its peer's end and said so is not stuck, and would idle for a minute.
+        client.run(expire_idle_trainers, on_error="ignore")
+        return not running(tmp_path)
+
+    if error is ZeroDivisionError:
+        eventually(lambda: len(running(tmp_path)) <= 1)  # that one is reused below
+    else:
+        eventually(all_stopped)
     client.wait_for_workers(2)
     assert_one_model(spread(LSRanker(**SMALL), client, table), table)
 
