@@ -311,7 +311,7 @@ def test_a_fault_in_mid_fit_is_a_prompt_error(client, table, tmp_path, fault, er
             def failing(weights):
                 if smaller and next(calls) == 2:
                     time.sleep(0.2)
-                    (tmp_path / "struck").touch()
+                    (tmp_path / "struck").write_text(str(os.getpid()))
                     fault()
                 return derivatives(weights)
 
@@ -324,21 +324,22 @@ def test_a_fault_in_mid_fit_is_a_prompt_error(client, table, tmp_path, fault, er
     assert time.time() - (tmp_path / "struck").stat().st_mtime < 20
     assert not hasattr(ranker, "booster_")
 
+    # A trainer that raised is reused below.
+    reused = {int((tmp_path / "struck").read_text())} if error is ZeroDivisionError else set()
+
     def expire_idle_trainers():
         from skmlltr.distributed._relay import _idle  # the worker's own
 
         for trainer in list(_idle):
-            trainer._expire()
+            if trainer._process.pid not in reused:
+                trainer._expire()
 
-    def all_stopped():
+    def others_stopped():
         # A trainer that saw its peer's end and said so is not stuck, and would idle for a minute.
         client.run(expire_idle_trainers, on_error="ignore")
-        return not running(tmp_path)
+        return {int(path.stem) for path in running(tmp_path)} <= reused
 
-    if error is ZeroDivisionError:
-        eventually(lambda: len(running(tmp_path)) <= 1)  # that one is reused below
-    else:
-        eventually(all_stopped)
+    eventually(others_stopped)
     client.wait_for_workers(2)
     assert_one_model(spread(LSRanker(**SMALL), client, table), table)
 
