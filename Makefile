@@ -26,6 +26,8 @@ $(VENV)/.installed: setup.cfg | $(BIN)/python
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
+# pip takes minutes over these packages, and uv seconds.
 $(VENV)/.installed-dev: setup.cfg | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev]"
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python $(BIN)/python --editable ".[dev]"
 	touch $@ $(VENV)/.installed
