@@ -97,6 +97,12 @@ def _same(word: np.ndarray, other: np.ndarray) -> bool:
     return same
 
 
+@kernel(inline="always")
+def _note_word(entry: np.ndarray, owner: int, start: int, stop: int) -> None:
+    # One by one: numba 0.61 cannot assign a whole row without reference counts.
+    entry[0], entry[1], entry[2] = owner, start, stop
+
+
 # Counting references to `text` would take half the time. Without it, nothing can be allocated here.
 @kernel(_nrt=False)
 def scan(
@@ -125,7 +131,7 @@ def scan(
             start = position
             value, position, certain = _number(text, start, index > 0)
             if not certain:
-                doubtful[n_doubtful] = n_values, start, position
+                _note_word(doubtful[n_doubtful], n_values, start, position)
                 n_doubtful += 1
             columns[n_values], values[n_values] = index, value
             n_values += 1
@@ -143,7 +149,7 @@ def scan(
                     return NO_QID, start - 4, n_values, n_doubtful, n_queries
                 if not _same(text[start:position], previous_id):
                     previous_id = text[start:position]
-                    queries[n_queries] = row, start, position
+                    _note_word(queries[n_queries], row, start, position)
                     n_queries += 1
                 row += 1
                 position = _skip_blanks(text, position)
