@@ -10,6 +10,7 @@ import typer
 from lightgbm.basic import LightGBMError
 
 from skmlltr._support.errors import InfeasibleError
+from skmlltr._support.wording import command_line_wording
 from skmlltr.cli._terminal import tell
 from skmlltr.cli._wording import cause_of, reworded
 
@@ -27,7 +28,7 @@ def status_of(command: Callable[[], int]) -> int:
             told.add(str(message))
             tell(f"warning: {reworded(str(message))}")
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), command_line_wording():
         warnings.showwarning = warn_once  # type: ignore[assignment]
         try:
             return command()
