@@ -43,7 +43,7 @@ def export_model(
     Parameters
     ----------
     ranker : skmlltr ranker, LightGBM estimator or lightgbm.Booster
-        A fitted model. Of a pipeline, pass the last step; of a sweep, the chosen model.
+        A fitted model. Of a pipeline, pass the last step; of a sweep or a front, the chosen model.
     path : str or path-like
         The file to write. An existing one is replaced, and only by a complete export.
         Its stem gives the model's name. OpenSearch's feature set goes beside it, as
@@ -87,7 +87,7 @@ def export_model(
     Raises
     ------
     ValueError
-        If the format is unknown, or the engine cannot express the model exactly.
+        If the format is unknown, `ranker` is a front, or the engine cannot express the model.
     TypeError
         If `ranker` is a pipeline, a sweep or a model that is not LightGBM's.
     """

@@ -7,6 +7,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skmlltr._lightgbm.features import schema_from
 from skmlltr._lightgbm.forest import Forest
+from skmlltr._support.wording import phrase
+from skmlltr.estimators import FrontRanker
 from skmlltr.estimators._seam import BaseRanker, schema_of
 from skmlltr.export._trees import Model
 
@@ -32,6 +34,15 @@ def _check_single_and_fitted(ranker: BaseEstimator | Booster) -> None:
         raise TypeError(
             "Cannot export a Pipeline: an engine runs only the trees. Export the last step, "
             "pipeline[-1], and compute its features in the engine."
+        )
+    if isinstance(ranker, FrontRanker):
+        how = phrase(
+            python="its select(...) or at(...)",
+            command="skmlltr select, by limits on --data or by weights in --at",
+        )
+        raise ValueError(
+            "A front holds a model for every trade-off, and an engine runs one. "
+            f"Choose one with {how}, and export that."
         )
     if hasattr(ranker, "estimator") and hasattr(ranker, "refit"):
         choice = "the result of its select(...), or " if hasattr(type(ranker), "select") else ""

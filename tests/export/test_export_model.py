@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 
 import skmlltr
 from skmlltr import LSRanker
+from skmlltr.cli import main
 from skmlltr.datasets import load_mslr
 from skmlltr.export import _onnx, export_model
 from skmlltr.export._export import FORMATS
@@ -164,6 +165,25 @@ def test_what_is_not_one_fitted_ranker_is_refused(ranker, tmp_path):
         with pytest.raises(error, match=advice):
             export_model(model, tmp_path / "model", format="solr")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_front_is_exported_only_after_a_choice(data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X, y, qid = data
+    labels = pd.DataFrame({"relevance": y, "revenue": y[::-1]})
+    front = skmlltr.FrontRanker(n_estimators=3, n_jobs=1).fit(X, labels, qid=qid)
+    with pytest.raises(ValueError, match=r"Choose one with its select\(\.\.\.\) or at"):
+        export_model(front, "model", format="lightgbm")
+    front.save("front")
+    assert main(["export", "front", "--to", "lightgbm", "--out", "model"]) == 2
+    assert "Choose one with skmlltr select" in capsys.readouterr().err
+    assert not (tmp_path / "model").exists()
+
+    assert main(["select", "front", "--at", "relevance=1", "--out", "chosen"]) == 0
+    assert main(["export", "chosen", "--to", "lightgbm", "--out", "model"]) == 0
+    scores = lightgbm.Booster(model_file="model").predict(X)
+    np.testing.assert_array_equal(scores, front.at({"relevance": 1}).predict(X))
+    assert not np.allclose(scores, front.predict(X))
 
 
 @pytest.mark.parametrize(
