@@ -30,9 +30,10 @@ print(json.dumps([rows, time.perf_counter() - wall, time.process_time() - cpu, p
 """
 _PANDAS = "read = lambda path: pandas.read_csv(path, dtype={'qid': str, 'item': str})"
 _OURS = """
-from skmlltr.cli.tables.options import FileOptions, TrainingColumns
-columns = TrainingColumns(labels=["relevance"], drop=["item"])
-read = lambda path: columns.read([path], FileOptions())[0]
+from skmlltr.cli.tables.columns import Columns
+from skmlltr.cli.tables.options import FileOptions
+columns = Columns(labels=["relevance"], drop=["item"])
+read = lambda path: FileOptions().read_training([path], columns)[0]
 """
 
 

@@ -11,8 +11,10 @@ from skmlltr._data.tables import Table
 from skmlltr._support.names import suggestion
 from skmlltr.cli._options import names
 from skmlltr.cli._wording import flag_of
-from skmlltr.cli.tables.columns import Columns, check_later, mapped
+from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.options import FileOptions
+from skmlltr.cli.tables.targets import check_later
+from skmlltr.cli.tables.values import mapped
 from skmlltr.distributed import evaluate, fit
 from skmlltr.distributed._reader import iso_times
 from skmlltr.estimators._seam import BaseRanker, Model
@@ -26,6 +28,8 @@ def check_options(roles: Columns, file: FileOptions, report: bool) -> None:
         raise ValueError(
             "--scheduler cannot take --report. Run evaluate on a sample of the queries."
         )
+    if roles.user:
+        raise ValueError("--scheduler cannot take --user.")
     if not roles.labels:
         raise ValueError("Name the label columns in --labels.")
 
@@ -50,7 +54,7 @@ def fit_on_cluster(
         if roles.time and "validation" in tables:
             first, last = (_starts(tables[part], roles) for part in ("validation", "train"))
             check_later(first.min().compute(), last.max().compute())
-        features = _features(list(tables["train"].columns), roles)
+        features = roles.feature_names(tables["train"].columns, roles.labels)
         earlier = initial or next(iter(production.values()), None)
         if set(own := getattr(earlier, "feature_names_in_", ())) == set(features):
             features = list(own)
@@ -125,17 +129,3 @@ def _starts(table: Table, roles: Columns) -> Table:
 
     rows = table.map_partitions(read, meta=read(table.head(1, npartitions=-1)).iloc[:0])
     return rows.groupby("id")["time"].min(split_out=table.npartitions)
-
-
-def _features(columns: Sequence[str], roles: Columns) -> list[str]:
-    for name in {*roles.drop, *roles.keep_feature}.difference(columns):
-        raise ValueError(f"The data has no column {name!r}. {suggestion(name, columns)}")
-    excluded = {*roles.labels, *roles.drop, *roles.beside_labels}
-    excluded -= set(roles.keep_feature).intersection(roles.labels)
-    chosen = [*roles.features, *roles.categorical, *roles.keep_feature]
-    for name in excluded.intersection(chosen):
-        raise ValueError(f"{name!r} is named as a feature, but is dropped or has another role.")
-    kept = [n for n in dict.fromkeys(chosen if roles.features else columns) if n not in excluded]
-    if not kept:
-        raise ValueError("No column is left to be a feature.")
-    return kept

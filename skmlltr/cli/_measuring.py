@@ -13,7 +13,7 @@ from skmlltr._measures.reading import measures_of, read_ndcgs
 from skmlltr._measures.scoring import Scoring
 from skmlltr.cli._options import Repeated, names, panel
 from skmlltr.cli._terminal import digits, figure, table, title
-from skmlltr.cli.tables.columns import Targets
+from skmlltr.cli.tables.targets import Targets
 
 Row = dict[str, Any]
 _measure = panel("Measures")
@@ -131,8 +131,10 @@ class Judge:
 
 def judged_data(found: Targets, **settings: Any) -> RankingData:
     """`settings` are further arguments of `RankingData.read`."""
-    settings |= {"sample_weight": found.sample_weight, "position": found.position}
-    return RankingData.read(found.y, found.qid, **settings)
+    settings |= {
+        name: found[name] for name in ("sample_weight", "position", "user") if name in found
+    }
+    return RankingData.read(found["y"], found["qid"], **settings)
 
 
 def level_lines(rows: Sequence[Row], confidence: float) -> list[str]:

@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from skmlltr._lightgbm.forest import Forest
-from skmlltr.cli.tables.columns import Columns, positional_names, prediction_features
+from skmlltr.cli.tables.columns import Columns
+from skmlltr.cli.tables.features import positional_names, prediction_features
 from skmlltr.cli.tables.formats import format_of
 from skmlltr.estimators import load
 from skmlltr.estimators._seam import BaseRanker, schema_of

@@ -6,9 +6,9 @@ import inspect
 import json
 import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import fields, is_dataclass
+from dataclasses import field, fields, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, get_origin
 
 import typer
 
@@ -38,6 +38,35 @@ Model = Annotated[Path, argument("A saved model.", "MODEL")]
 Overwrite = Annotated[bool, option("Replace what --out already holds.", "--overwrite")]
 
 
+def parsed(option: object, parse: Callable[[Iterable[str]], object]) -> Any:
+    """A group's field for a repeated option. It holds what `parse` makes of the option's texts."""
+    metadata = {"option": Annotated[Repeated, option], "parse": parse}
+    return field(default_factory=lambda: parse([]), metadata=metadata)
+
+
+def _options_of(group: Any) -> list[inspect.Parameter]:
+    """The fields of a dataclass that are options, as Typer needs them."""
+    options = []
+    for each in fields(group):
+        annotation = each.metadata.get("option", each.type)
+        if get_origin(annotation) is Annotated:
+            default = None if "parse" in each.metadata else each.default
+            kind = inspect.Parameter.KEYWORD_ONLY
+            options.append(
+                inspect.Parameter(each.name, kind, default=default, annotation=annotation)
+            )
+    return options
+
+
+def _filled(group: Any, values: dict[str, Any]) -> object:
+    """The dataclass, with its options taken out of `values`."""
+    own = {option.name: values.pop(option.name) for option in _options_of(group)}
+    for each in fields(group):
+        if "parse" in each.metadata:
+            own[each.name] = each.metadata["parse"](own[each.name] or [])
+    return group(**own)
+
+
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Show Typer each dataclass parameter of a command as its fields, which are options."""
     groups: dict[str, Any] = {}
@@ -45,15 +74,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     for name, parameter in inspect.signature(command).parameters.items():
         if isinstance(parameter.annotation, type) and is_dataclass(parameter.annotation):
             groups[name] = parameter.annotation
-            parameters += inspect.signature(parameter.annotation).parameters.values()
+            parameters += _options_of(parameter.annotation)
         else:
             parameters.append(parameter.replace(kind=parameter.KEYWORD_ONLY))
 
     def flat(**values: object) -> None:
-        made = {
-            name: group(**{field.name: values.pop(field.name) for field in fields(group)})
-            for name, group in groups.items()
-        }
+        made = {name: _filled(group, values) for name, group in groups.items()}
         command(**values, **made)
 
     flat.__name__, flat.__doc__ = command.__name__, command.__doc__

@@ -19,8 +19,9 @@ from skmlltr._report.page import Model, Page
 from skmlltr._report.segments import EVERY, Facets, Mask
 from skmlltr._support.files import atomic_path
 from skmlltr.cli._options import Repeated, names, option
-from skmlltr.cli.tables.columns import Columns, column, query_ids, times
+from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.options import FileOptions
+from skmlltr.cli.tables.values import column, query_ids, times
 from skmlltr.cli.tables.writing import check_output
 from skmlltr.export._export import FORMATS
 
@@ -89,9 +90,9 @@ def read_facets(
     if not (wanted.time or wanted.drop):
         return Facets(), []
     table = file.read(paths, wanted)
-    queries, when = Queries.read(query_ids(table, wanted.qid), len(table)), times(table, wanted)
+    queries = Queries.read(query_ids(table, wanted.qid), len(table))
     facets = Facets(
-        None if when is None else query_times(when, queries),
+        query_times(times(table, wanted.time), queries) if wanted.time else None,
         {name: _of_queries(column(table, name, "--segment"), queries) for name in wanted.drop},
     )
     text = [name for name in wanted.drop if not is_numeric_dtype(table[name])]

@@ -14,18 +14,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
-from skmlltr.cli.tables.columns import (
-    Columns,
-    column,
-    numbers,
-    parse_fills,
-    positional_names,
-    prediction_features,
-    targets,
-    training_data,
-)
+from skmlltr.cli.tables.columns import Columns, parse_fills
+from skmlltr.cli.tables.features import positional_names, prediction_features, training_data
 from skmlltr.cli.tables.formats import read_table
 from skmlltr.cli.tables.joining import read_files
+from skmlltr.cli.tables.targets import as_validation, targets
+from skmlltr.cli.tables.values import column, numbers
 from skmlltr.datasets import load_mslr
 
 CLEAN = """qid,brand,price,promo,click
@@ -64,8 +58,8 @@ def assert_is_clean_data(path, **options):
     assert X["brand"].tolist() == ["Café", "Acme, Inc", "01", "1"]
     assert_array_equal(X["price"], [1234.5, -3.25, np.nan, 0.5])
     assert X["promo"].tolist() == [1.0, 0.0, 1.0, 0.0]
-    assert found.y.to_dict("list") == {"click": [1, 0, 0, 2]}
-    assert found.qid.tolist() == ["007", "007", "7", "12345678901234567890123"]
+    assert found["y"].to_dict("list") == {"click": [1, 0, 0, 2]}
+    assert found["qid"].tolist() == ["007", "007", "7", "12345678901234567890123"]
 
 
 def refusal(action, *args, **kwargs):
@@ -355,7 +349,7 @@ def test_parquet_types(tmp_path):
     assert column(read_table(path, text=["id"]), "id", "--id")[0] == 2**60 + 1
     assert "'day' holds '2024-03-01" in refusal(split, path, Columns(labels=["y"]))
     X, found = split(path, Columns(labels=["y"], drop=["day", "id"], categorical=["shop"]))
-    assert found.qid.tolist() == [str(10**20), str(10**20 + 1)]
+    assert found["qid"].tolist() == [str(10**20), str(10**20 + 1)]
     assert X["shop"].cat.categories.tolist() == [12]
     assert_array_equal(X[["flag", "price"]], [[1, 1.25], [np.nan, np.nan]])
 
@@ -385,9 +379,18 @@ def test_roles(write):
     )
     X, found = split(write(ROLES), columns)
     assert_frame_equal(X, pd.DataFrame({"stars": [4.5, np.nan], "x": [5.0, 6.0]}))
-    assert_frame_equal(found.y, pd.DataFrame({"click": [1.0, 0.0], "stars": [4.5, 1.5]}))
-    assert found.reference_scores.tolist() == [[-2], [3]]
-    assert found.sample_weight.tolist() == [1, 2]
+    assert_frame_equal(found["y"], pd.DataFrame({"click": [1.0, 0.0], "stars": [4.5, 1.5]}))
+    assert found["reference_scores"].tolist() == [[-2], [3]]
+    assert found["sample_weight"].tolist() == [1, 2]
+
+
+def test_users_are_ids_and_no_feature(write):
+    path = write("qid,Buyer,x,click\n1,007,5,1\n1,007,6,0\n2,7,5,1\n")
+    X, found = split(path, Columns(labels=["click"], user="buyer"))
+    assert list(X) == ["x"]
+    assert found["user"].tolist() == ["007", "007", "7"]
+    assert set(as_validation(X, found)) == {"X_val", "y_val", "qid_val", "user_val"}
+    assert set(split(path, Columns(labels=["click"]))[1]) == {"y", "qid"}
 
 
 @pytest.mark.parametrize(
@@ -409,6 +412,7 @@ def test_roles(write):
         ),
         ({"labels": ["click", "click"]}, "named twice"),
         ({"qid": "stars"}, "needs a query id"),
+        ({"user": "stars"}, "needs a user"),
         ({"weight": {"": "stars"}}, "--weight needs a number"),
         ({"weight": {"clik": "w"}}, "Did you mean 'click'?"),
         ({"unknown_label": ["stars"]}, "--unknown-label: 'stars' is not a label"),
@@ -430,7 +434,7 @@ def test_a_malformed_fill(option):
 
 def test_evaluating_looks_at_no_other_column(write):
     table = read_table(write(CLEAN), text=["qid", "click"])
-    assert targets(table, Columns(labels=["click"])).y["click"].tolist() == [1, 0, 0, 2]
+    assert targets(table, Columns(labels=["click"]))["y"]["click"].tolist() == [1, 0, 0, 2]
     assert numbers(table, "promo", "--scores").tolist() == [1, 0, 1, 0]
 
 
@@ -457,7 +461,7 @@ def test_prediction_finds_categories_that_are_not_text(write):
 def test_letor_columns_and_padding(write):
     X, found = split(write("2 qid:a 1:0.5 3:7\n0 qid:a 2:1\n", "train.txt"), Columns())
     assert X.to_dict("list") == {"f1": [0.5, 0], "f2": [0, 1], "f3": [7, 0]}
-    assert found.y.to_dict("list") == {"relevance": [2, 0]}
+    assert found["y"].to_dict("list") == {"relevance": [2, 0]}
     test = read_table(write("0 qid:b 2:4\n", "test.txt"))
     assert positional_names(test, 3) == list(X)
     assert prediction_features(test, list(X)).to_numpy().tolist() == [[0, 4, 0]]
@@ -468,7 +472,7 @@ def test_mslr_labels_are_features_only_on_request(write):
     path = write("1 qid:1 " + " ".join(f"{n}:{n}" for n in range(1, 137)), "train.txt")
     table = read_table(path, format="mslr")
     X, found = training_data(table, Columns(labels=["quality"]))
-    assert found.y.to_dict("list") == {"quality": [123]}
+    assert found["y"].to_dict("list") == {"quality": [123]}
     assert X.iloc[0].to_dict() == {f"f{n}": n for n in [*range(1, 132), 135]}
     assert positional_names(table, 132) == list(X)
     assert_array_equal(X, load_mslr(path)[0])
@@ -482,4 +486,4 @@ def test_expedia_equals_pandas(data_folder):
     X, found = split(path, columns)
     expected = pd.read_csv(path).drop(columns=["srch_id", "booking_bool", "date_time"])
     assert_frame_equal(X, expected.astype(float))
-    assert len(set(found.qid)) == 208
+    assert len(set(found["qid"])) == 208

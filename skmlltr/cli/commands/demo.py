@@ -8,7 +8,6 @@ from skmlltr.cli._terminal import Terminal
 from skmlltr.cli.run_folder.folder import REPORT, RunFolder
 from skmlltr.cli.run_folder.results import show
 from skmlltr.cli.run_folder.running import run_sweep
-from skmlltr.cli.tables.columns import Log
 from skmlltr.datasets import make_shop_log
 from skmlltr.estimators import EPORanker
 from skmlltr.model_selection import ParetoSweep
@@ -44,7 +43,7 @@ def demo(
     run_sweep(
         ParetoSweep(ranker, cv=3, random_state=0),
         X,
-        Log(log[["relevance", "revenue"]], **columns, time=log["shown_at"].to_numpy()),
+        {"y": log[["relevance", "revenue"]], "time": log["shown_at"].to_numpy(), **columns},
         about={"source": "a simulated shop", "simulated": True},
         settings={"method": "epo", "simulated_queries": queries, "references": ["production"]},
         folder=folder,

@@ -18,8 +18,11 @@ from skmlltr.cli._options import Repeated, argument, names, option
 from skmlltr.cli._reporting import ReportOptions, comparison, read_facets, write_page
 from skmlltr.cli._terminal import Terminal, tell
 from skmlltr.cli.tables import trec
-from skmlltr.cli.tables.columns import Columns, Targets, numbers, prediction_features, targets
-from skmlltr.cli.tables.options import FileOptions, LabelOptions
+from skmlltr.cli.tables.columns import Columns, JudgingColumns
+from skmlltr.cli.tables.features import prediction_features
+from skmlltr.cli.tables.options import FileOptions
+from skmlltr.cli.tables.targets import Targets, targets
+from skmlltr.cli.tables.values import numbers
 from skmlltr.estimators._seam import BaseRanker, Settings, examined, fitted_bias, learn_features
 
 
@@ -52,7 +55,7 @@ def evaluate(
     overwrite: Annotated[bool, option("Replace the file of --report.", "--overwrite")] = False,
     terminal: Terminal,
     measures: MeasureOptions,
-    columns: LabelOptions,
+    columns: JudgingColumns,
     file: FileOptions,
 ) -> None:
     """Measure and compare models or score columns on held-out queries.
@@ -66,9 +69,11 @@ def evaluate(
     if not 0 < confidence < 1:
         raise ValueError(f"--confidence must be between 0 and 1, got {confidence}.")
     models, data = ([], files) if qrels else models_and_data(files, file.format)
-    rankers = {str(path): load_model(path) for path in [*models, *(columns.reference_model or ())]}
+    rankers = {
+        str(path): load_model(path) for path in [*models, *map(Path, columns.reference_model)]
+    }
     first = min(rankers.values(), key=lambda ranker: are_unnamed(ranker.label_names_), default=None)
-    given = columns.columns(first)
+    given = columns.completed(first)
     score_columns = list(dict.fromkeys([*given.reference, *names(scores)]))
     roles = replace(given, reference=(), reference_model=(), drop=score_columns)
     if both := set(rankers) & set(score_columns):
@@ -102,7 +107,7 @@ def evaluate(
     known = getattr(first, "measures_", {})
     if k is not None:
         known = {label: measure.partition("@")[0] for label, measure in known.items()}
-    k, labels = getattr(first, "k", 10) if k is None else k, list(found.y)
+    k, labels = getattr(first, "k", 10) if k is None else k, list(found["y"])
     gains = gain or _own_gain(first, labels)
     with threads(None):
         chosen = measures.chosen(labels, file.format, {trec.LABEL: "ndcg"} if qrels else known)
@@ -143,7 +148,7 @@ def _corrected(
     known: dict[str, Any] = {}
     for ranker in reversed(rankers):
         known |= cast(dict[str, Any], fitted_bias(vars(ranker))["propensity"] or {})
-    biased = [label for label in found.y if label in known] if stated is None else names(stated)
+    biased = [label for label in found["y"] if label in known] if stated is None else names(stated)
     known = {label: known[label] for label in biased if label in known}
     data = judged_data(
         found,
@@ -156,7 +161,7 @@ def _corrected(
             "warning: The model's log could not tell position from relevance, so the figures of "
             f"{listed(guessed)} rest on a guess."
         )
-    if found.position is None or (biased and len(known) == len(biased)):
+    if "position" not in found or (biased and len(known) == len(biased)):
         return data
     if not (rankers or roles.features):
         raise ValueError(

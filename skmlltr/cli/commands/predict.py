@@ -12,9 +12,10 @@ from skmlltr.cli._models import features, load_model, with_features
 from skmlltr.cli._options import Data, Model, Overwrite, Repeated, names, option, panel
 from skmlltr.cli._terminal import Terminal, printable
 from skmlltr.cli.tables.cells import database
-from skmlltr.cli.tables.columns import Columns, column, query_columns, query_ids
+from skmlltr.cli.tables.columns import Columns, Features, Qid
 from skmlltr.cli.tables.formats import DOCUMENT
-from skmlltr.cli.tables.options import Features, FileOptions, Qid
+from skmlltr.cli.tables.options import FileOptions
+from skmlltr.cli.tables.values import column, query_columns, query_ids
 from skmlltr.cli.tables.writing import check_output, write_csv
 
 _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".zip", ".bz2", ".xz", ".zst")

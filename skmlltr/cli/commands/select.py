@@ -10,8 +10,9 @@ from skmlltr.cli._options import Overwrite, Repeated, argument, option, per_labe
 from skmlltr.cli._terminal import Terminal, figure, limit_lines, table
 from skmlltr.cli.run_folder.folder import RunFolder, model_file
 from skmlltr.cli.run_folder.results import measure_title
-from skmlltr.cli.tables.columns import targets
-from skmlltr.cli.tables.options import FileOptions, LabelOptions
+from skmlltr.cli.tables.columns import JudgingColumns
+from skmlltr.cli.tables.options import FileOptions
+from skmlltr.cli.tables.targets import targets
 from skmlltr.cli.tables.writing import check_output
 from skmlltr.estimators._seam import BaseRanker
 
@@ -34,7 +35,7 @@ def select(
         Repeated,
         trade_off("For a front model: take these weights, with no judging.", metavar="LABEL=X"),
     ] = None,
-    columns: LabelOptions,
+    columns: JudgingColumns,
     file: FileOptions,
 ) -> None:
     """Choose the model that is best on one label, within limits on the others.
@@ -46,7 +47,7 @@ def select(
     rule, weights = limits.given(), per_label(at, "--at")
     if not source.exists():
         raise ValueError(f"There is no folder or file {source}.")
-    if data is None and (columns != LabelOptions() or file != FileOptions()):
+    if data is None and (columns != JudgingColumns() or file != FileOptions()):
         raise ValueError("The options for columns and files describe --data, which is not given.")
     if weights is None and primary is None:
         raise ValueError("Name the label to make as good as possible in --primary.")
@@ -95,16 +96,16 @@ def _from_sweep(folder: RunFolder, primary: str | None, rule: dict[str, Any]) ->
 def _from_front(
     front: Any,
     data: list[Path],
-    columns: LabelOptions,
+    columns: JudgingColumns,
     file: FileOptions,
     primary: str | None,
     rule: dict[str, object],
 ) -> Choice:
-    roles = columns.columns(front)
+    roles = columns.completed(front)
     rows = file.read(data, with_features(roles, front))
     found = targets(rows, roles)
     front.set_params(missing_labels=roles.missing_labels)
-    chosen = front.select(features(front, rows), **vars(found), primary=primary, **rule)
+    chosen = front.select(features(front, rows), **found, primary=primary, **rule)
     return _described(chosen, chosen.weights_)
 
 

@@ -1,6 +1,6 @@
 """``skmlltr sweep``"""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,7 +18,6 @@ from skmlltr.cli._options import (
     Data,
     Overwrite,
     Repeated,
-    as_item,
     literal,
     names,
     option,
@@ -28,8 +27,10 @@ from skmlltr.cli._reporting import Segment, read_facets
 from skmlltr.cli._terminal import Terminal, tell
 from skmlltr.cli.run_folder.folder import RunFolder
 from skmlltr.cli.run_folder.running import run_sweep
+from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.joining import digest
-from skmlltr.cli.tables.options import FileOptions, TrainingColumns, Validation
+from skmlltr.cli.tables.options import FileOptions, Validation
+from skmlltr.cli.tables.targets import as_validation
 from skmlltr.estimators._seam import BaseRanker
 from skmlltr.model_selection import ParetoSweep
 
@@ -47,7 +48,7 @@ def sweep(
     validation: Validation = None,
     segment: Segment = None,
     terminal: Terminal,
-    columns: TrainingColumns,
+    roles: Columns,
     measures: MeasureOptions,
     trade_offs: Annotated[
         int | None,
@@ -86,7 +87,6 @@ def sweep(
     if model.method == "guardrail" and not grid:
         raise ValueError("A guardrail sweep needs limits: --grid max_drop.LABEL=0.01,0.03,0.1.")
     stated = without_none(primary=primary, relative=relative or None)
-    roles = columns.roles()
     ranker = model.ranker(stated, qid_column=roles.qid, missing_labels=roles.missing_labels)
     varied = _grid(model, ranker, grid or [])
     search = ParetoSweep(
@@ -101,20 +101,20 @@ def sweep(
     facets = None
     if segment or validation:
         facets, text = read_facets(validation or data, file, roles, segment)
-        columns.drop = [*(columns.drop or ()), *map(as_item, text)]
-    X, found = columns.read(data, file)
-    if found.y.shape[1] == 1:
+        roles = replace(roles, drop=[*roles.drop, *text])
+    X, found = file.read_training(data, roles)
+    if found["y"].shape[1] == 1:
         raise ValueError(
-            f"A sweep trades off two or more labels, and has only {found.y.columns[0]!r}. Name "
+            f"A sweep trades off two or more labels, and has only {found['y'].columns[0]!r}. Name "
             "more in --labels, or fit this one with skmlltr train."
         )
     if getattr(ranker, "primary", "") is None and "primary" not in varied:
-        ranker.primary = found.y.columns[0]
+        ranker.primary = found["y"].columns[0]
         tell(f"No --primary was given, so the first label, {ranker.primary!r}, is the primary.")
-    ranker.set_params(**measures.parameters(list(found.y), file.format))
+    ranker.set_params(**measures.parameters(list(found["y"]), file.format))
     if validation:
-        found = found.validated(*columns.read_validation(validation, file, X, found))
-    read = [*data, *(validation or ()), *(columns.reference_model or ())]
+        found |= as_validation(*file.read_validation(validation, roles, X, found))
+    read = [*data, *(validation or ()), *map(Path, roles.reference_model)]
     settings = {"method": model.method, "data_sha256": digest(read)} | vars(file) | asdict(roles)
     settings |= {"reference": next(iter(roles.references), None), "references": roles.references}
     with blaming_booster_params(bool(ranker.booster_params) or "booster_params" in varied):

@@ -27,18 +27,18 @@ from skmlltr.cli._methods import (
     without_none,
 )
 from skmlltr.cli._models import load_model
-from skmlltr.cli._options import Data, Overwrite, Repeated, as_item, option, per_label
+from skmlltr.cli._options import Data, Overwrite, Repeated, option, per_label
 from skmlltr.cli._reporting import ReportOptions, comparison, read_facets, write_page
 from skmlltr.cli._terminal import Terminal, figure, limit_lines, table, title
 from skmlltr.cli._wording import flag_of
-from skmlltr.cli.tables.columns import Log, Targets
+from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.options import (
     FileOptions,
-    TrainingColumns,
     Validation,
     describe,
     in_words,
 )
+from skmlltr.cli.tables.targets import Targets, as_validation
 from skmlltr.cli.tables.writing import check_output
 from skmlltr.estimators._seam import BaseRanker, fitted_bias, schema_of, training_part
 
@@ -62,7 +62,7 @@ def train(
     ] = None,
     reporting: ReportOptions,
     terminal: Terminal,
-    columns: TrainingColumns,
+    roles: Columns,
     measures: MeasureOptions,
     preference: Annotated[
         Repeated,
@@ -84,7 +84,7 @@ def train(
     `skmlltr train log.csv --labels relevance,revenue --method guardrail --primary revenue
     --max-drop relevance=1% --out model.skmlltr`
     """
-    inputs = [*data, *(validation or ()), *(columns.reference_model or ())]
+    inputs = [*data, *(validation or ()), *map(Path, roles.reference_model)]
     check_output(out, overwrite, inputs)
     stated = without_none(
         preference=per_label(preference, "--preference"),
@@ -92,7 +92,6 @@ def train(
         bounds=per_label(bounds, "--bounds"),
         relative=relative or None,
     )
-    roles = columns.roles()
     ranker = model.ranker(
         stated | limits.given(),
         qid_column=roles.qid,
@@ -113,7 +112,7 @@ def train(
         if not validation and not set(limits.given()) & set(LIMITS):
             raise ValueError("--report needs held-out queries. Name them in --validation.")
         facets, text = read_facets(validation or data, file, roles, reporting.segment)
-        columns.drop = [*(columns.drop or ()), *map(as_item, text)]
+        roles = replace(roles, drop=[*roles.drop, *text])
     initial = None if init_model is None else load_model(init_model)
     production = {name: load_model(Path(name)) for name in roles.reference_model}
     if scheduler is not None:
@@ -126,15 +125,15 @@ def train(
         )
         _save(ranker, out)
         return _show(terminal, ranker, out, model.method, size, measured, {}, [], [])
-    X, found = columns.read(data, file, initial or next(iter(production.values()), None))
-    ranker.set_params(**measures.parameters(list(found.y), file.format))
-    if found.y.shape[1] > 1:
+    X, found = file.read_training(data, roles, initial or next(iter(production.values()), None))
+    ranker.set_params(**measures.parameters(list(found["y"]), file.format))
+    if found["y"].shape[1] > 1:
         _check_stated(model.method, ranker)
     parts: dict[str, tuple[pd.DataFrame, Targets]] = {"train": (X, found)}
     if validation is not None:
-        parts["validation"] = columns.read_validation(validation, file, X, found)
-        found = found.validated(*parts["validation"])
-    size, arguments = describe(X, found), vars(found) | {"init_model": initial}
+        parts["validation"] = file.read_validation(validation, roles, X, found)
+        found = found | as_validation(*parts["validation"])
+    size, arguments = describe(X, found), found | {"init_model": initial}
     if production and not roles.reference and all(_reads(m, X) for m in production.values()):
         arguments |= {"reference_scores": None, "reference_scores_val": None}
         arguments["reference_model"] = production
@@ -153,7 +152,7 @@ def train(
             judge = Judge(checked, chosen, ranker.k, ranker.gain)
             figures = judge.figures(ranker.predict(rows))
             measured[part], ndcgs[f"{part}_ndcg"] = judge.scoring.mean(figures).reshape(2, -1)
-        scores = () if judged.reference_scores is None else judged.reference_scores.T.copy()
+        scores = judged["reference_scores"].T.copy() if roles.references else ()
         bases = dict(zip(roles.references, map(judge.figures, scores), strict=True))
     held_out = np.ones(len(figures), bool) if validation else _held_out(ranker, found, checked)
     gains = _gains(ranker, judge, figures, bases, held_out)
@@ -242,9 +241,9 @@ def _reads(model: BaseRanker, X: pd.DataFrame) -> bool:
     return schema.names in spellings and sorted(schema.categories) == categorical
 
 
-def _held_out(ranker: BaseRanker, found: Log, data: RankingData) -> np.ndarray:
+def _held_out(ranker: BaseRanker, found: Targets, data: RankingData) -> np.ndarray:
     """The mask of the queries that a fit without validation data kept out of its trees."""
-    times = None if found.time is None else query_times(found.time, data.queries)
+    times = query_times(found["time"], data.queries) if "time" in found else None
     numbered = replace(data, times=times, references=data.queries.codes[np.newaxis])
     return ~np.isin(range(len(data.queries)), training_part(ranker, numbered).references)
 

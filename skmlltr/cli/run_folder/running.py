@@ -14,8 +14,8 @@ from skmlltr._version import __version__
 from skmlltr.cli._terminal import Terminal, plain, tell
 from skmlltr.cli.run_folder.folder import FORMAT, RunFolder, model_file
 from skmlltr.cli.run_folder.results import show, write_files
-from skmlltr.cli.tables.columns import Targets
 from skmlltr.cli.tables.options import describe, in_words
+from skmlltr.cli.tables.targets import Targets
 from skmlltr.model_selection import ParetoSweep
 from skmlltr.model_selection._sweep.summary import summary
 
@@ -58,7 +58,7 @@ def run_sweep(
             f"{about['source']}: {in_words(size)}."
         )
         try:
-            sweep._fit(X, **vars(found), checkpoint=folder.fits, facets=facets)
+            sweep._fit(X, **found, checkpoint=folder.fits, facets=facets)
         except KeyboardInterrupt:
             tell("Stopped. The same command resumes from the finished fits.")
             raise

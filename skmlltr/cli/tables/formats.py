@@ -76,6 +76,11 @@ def read_table(
     return table
 
 
+def labels_of_format(table: pd.DataFrame) -> tuple[str, ...]:
+    """The columns that a table's format says are labels."""
+    return {"letor": ("relevance",), "mslr": _mslr.LABELS}.get(table.attrs.get("format", ""), ())
+
+
 def format_of(path: Path) -> str | None:
     """The format that a file's name tells. LETOR files go by any name, so their lines tell."""
     with open_bytes(path) as stream:
