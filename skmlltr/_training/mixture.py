@@ -6,6 +6,7 @@ import numpy as np
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._lightgbm.forest import Forest, Tree, scaled
 from skmlltr._lightgbm.leaves import scores_under, strongest, with_all_leaf_values
+from skmlltr._lightgbm.monotone import broken_constraints
 from skmlltr._support.lattice import Lattice, mixed
 from skmlltr._training.job import Job
 
@@ -74,10 +75,9 @@ def _usable_trees(job: Job) -> list[Tree]:
     """Production's, unless they could break a monotone constraint of this fit."""
     if job.production is None:
         return []
-    forest, asked = Forest.of(job.production), job.parameters.get("monotone_constraints", ())
-    held = forest.header.get("monotone_constraints", "0 " * len(asked)).split()
-    obeys = all(ours in (0, int(theirs)) for ours, theirs in zip(asked, held, strict=False))
-    return list(forest.trees) if obeys else []
+    forest = Forest.of(job.production)
+    broken = broken_constraints(forest, job.parameters.get("monotone_constraints", ()))
+    return [] if broken else list(forest.trees)
 
 
 def _spread(scores: np.ndarray, data: RankingData) -> float:

@@ -49,7 +49,8 @@ reg_lambda : float or "auto", default="auto"
 max_bin : int or "auto", default="auto"
     The most bins for a feature. "auto" is 255, or 63 under `n_estimators="auto"` on wide data.
 monotone_constraints : dict or sequence, default=None
-    1 (rising), -1 (falling) or 0 (free), by feature name or position.
+    1 (rising), -1 (falling) or 0 (free), by feature name or position. An `init_model` or
+    `booster_params` that could break them is refused.
 categorical_features : "from_dtype", list or None, default="from_dtype"
     The columns with a categorical dtype, or these names or positions, or this mask.
 booster_params : dict, default=None

@@ -21,6 +21,7 @@ from skmlltr._data.positions import Biased
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import thread_count
+from skmlltr._lightgbm.monotone import check_monotone_settings, check_monotone_start
 from skmlltr._lightgbm.parameters import DEFAULTS, FIXED, PASSED_ON, Parameters, further_parameters
 from skmlltr._measures.measure import Measure
 from skmlltr._measures.objective import Loss, Objective
@@ -176,6 +177,8 @@ def job(
     # about 0.01 of true NDCG on the logs of benchmarks/logs.py.
     noisy: Parameters = {"extra_trees": True} if data.labels.propensities else {}
     parameters = noisy | lightgbm_parameters(ranker, data.features.schema, seed)
+    if initial is not None:
+        check_monotone_start(initial, parameters, data.features.schema)
     left_open = _automatic(ranker) if tunes else ()
     return Job(
         objective=objective(ranker, data),
@@ -203,7 +206,9 @@ def lightgbm_parameters(ranker: Settings, schema: Schema, seed: int = 0) -> Para
         own["monotone_constraints"] = _directions(ranker.monotone_constraints, schema)
     # Sound Newton steps are about 2. Where Hessians vanish, uncapped ones make a fit diverge.
     defaults = DEFAULTS | {"max_delta_step": 10 / ranker.sigmoid}
-    return defaults | further_parameters(ranker.booster_params) | own | FIXED
+    parameters = defaults | further_parameters(ranker.booster_params) | own | FIXED
+    check_monotone_settings(parameters)
+    return parameters
 
 
 def _automatic(ranker: Settings) -> tuple[str, ...]:
