@@ -21,7 +21,7 @@ import numpy as np
 from tqdm.auto import tqdm
 
 from benchmarks._paper_data import label_feature, read_folds
-from benchmarks._paper_reference import reference_costs
+from benchmarks._paper_reference import preference_from, reference_costs
 from benchmarks._paper_report import write_report
 from skmlltr import (
     ECALRanker,
@@ -188,7 +188,9 @@ def _fits(methods, labels, count, baseline_costs, origin=None):
     fits = []
     for number, position in enumerate(positions(count, len(labels))):
         bounds = {"primary": 0, "bounds": [None, *bounds_at(position, costs, 0)[1:]]}
-        preference = {"preference": preference_at(position, costs, origin)}
+        preference = {"preference": preference_at(position, costs)}
+        if origin is not None:
+            preference = {"preference": preference_from(origin, position, costs)}
         for method, (ranker, own) in methods.items():
             aim = bounds if method.startswith("EC-") else preference
             fits.append(Fit(method, labels, number, ranker, own | aim))

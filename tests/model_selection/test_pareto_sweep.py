@@ -23,6 +23,7 @@ from skmlltr import (
 )
 from skmlltr._support.errors import InfeasibleError
 from skmlltr.metrics import lambdamart_cost, ndcg_score
+from tests.estimators.samples import searches
 from tests.plain import order_costs
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -178,12 +179,22 @@ def test_relative_bounds_are_the_same_bounds_over_the_reference(pair, production
     )
 
 
-def test_generated_rays_improve_a_reference_on_every_label(pair, production):
-    X, y, qid = pair
-    sweep = ParetoSweep(WCRanker(n_estimators=30, num_leaves=6), trade_offs=3, cv=2, refit=False)
-    sweep.fit(X, y, qid=qid, reference_scores=production)
-    reference = columns(sweep.reference_results_, "mean_train_cost")
-    assert (columns(sweep.cv_results_, "mean_train_cost")[:3] < reference).all()
+@pytest.mark.parametrize("unbeatable", [False, True])
+def test_more_of_a_label_in_the_position_gives_more_of_it_whatever_the_reference(unbeatable):
+    X, y, qid = searches(60)
+    reference = y.sum(axis=1) if unbeatable else X["noise"]
+    ranker = WCRanker(n_estimators=15, num_leaves=6, random_state=0)
+    sweep = ParetoSweep(ranker, trade_offs=3, cv=2, refit=False)
+    alone = sweep.fit(X, y, qid=qid).cv_results_
+    results = sweep.fit(X, y, qid=qid, reference_scores=reference).cv_results_
+
+    relevance_share = [position[0] for position in results["position"][:3]]
+    relevance, revenue = columns(results, "mean_train_cost")[np.argsort(relevance_share)].T
+    assert (np.diff(relevance) < 0).all()
+    assert (np.diff(revenue) > 0).all()
+    for name in ("mean_train_cost_revenue", "mean_test_mwl", "mean_train_ray_error"):
+        np.testing.assert_array_equal(results[name], alone[name])
+    assert np.isfinite(sweep.reference_results_["mean_train_cost_revenue"])
 
 
 def test_three_labels_get_25_trade_offs_by_default(shop):

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -30,30 +29,13 @@ def test_two_label_rays_are_at_equal_angles_between_the_baselines():
     np.testing.assert_allclose(steps, steps[0])
 
 
-def test_rays_from_a_reference_cover_the_gains_at_equal_angles():
-    reference = np.array([3.0, 700.0])
-    rays = np.array([1 / preference_at(at, COSTS, reference) for at in positions(5, 2)])
-    angles = np.degrees(np.arctan2(*(rays / [3, 700]).T))
-    np.testing.assert_allclose(angles, [75, 60, 45, 30, 15])
-
-
-@pytest.mark.parametrize("reference", [[0.5, 1000], [0.5, 100], [1, 900], [9, 2000]])
-def test_rays_stay_distinct_wherever_the_reference_is(reference):
-    first = [preference_at(at, COSTS, np.array(reference))[0] for at in positions(5, 2)]
-    assert (np.diff(first) > 0).all()
-
-
 @given(
-    arrays(float, (4, 3), elements=st.floats(0.1, 10)),
+    arrays(float, (3, 3), elements=st.floats(0.1, 10)),
     arrays(float, 3, elements=st.floats(1e-3, 1e3)),
-    st.booleans(),
 )
-def test_a_position_is_free_of_units(costs, units, from_reference):
-    costs = costs.round(1) + np.arange(4)[:, np.newaxis] / 100
-
+def test_a_position_is_free_of_units(costs, units):
     def weights(units):
-        reference = costs[3] * units if from_reference else None
-        weighted = preference_at(np.array([0.5, 0.3, 0.2]), costs[:3] * units, reference) * units
+        weighted = preference_at(np.array([0.5, 0.3, 0.2]), costs * units) * units
         return weighted / weighted.sum()
 
     np.testing.assert_allclose(weights(units), weights(np.ones(3)), rtol=1e-6)

@@ -19,7 +19,6 @@ from skmlltr.estimators._seam import (
     check_settings,
     measures,
     shared_settings,
-    takes_reference,
 )
 from skmlltr.model_selection._sweep.pipelines import taken_apart
 from skmlltr.model_selection._sweep.trade_offs import bounds_at, positions, preference_at
@@ -45,6 +44,10 @@ class Candidate:
     def template(self) -> BaseRanker:
         return taken_apart(self.estimator)[1]
 
+    @property
+    def generates_preference(self) -> bool:
+        return bool(self.anchors) and _kind(self.template) == "preference"
+
     def trade_off(
         self, names: Sequence[str], costs: np.ndarray, reference: np.ndarray | None
     ) -> dict[str, object]:
@@ -53,9 +56,8 @@ class Candidate:
             return self.own
         assert self.position is not None
         ranker = self.template
-        if _kind(ranker) == "preference":
-            origin = reference if takes_reference(ranker) else None
-            return {"preference": _by_name(preference_at(self.position, costs, origin), names)}
+        if self.generates_preference:
+            return {"preference": _by_name(preference_at(self.position, costs), names)}
         bounds = bounds_at(
             self.position, costs, label_position(self.own["primary"], names, "primary")
         )

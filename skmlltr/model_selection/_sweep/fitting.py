@@ -1,7 +1,7 @@
 """One fit of a sweep, and what is measured of it."""
 
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -53,7 +53,7 @@ def run_fit(
 
 def _fit(ranker: BaseRanker, fold: Fold, watched: Measures) -> Figures:
     trained_on, start = training_part(ranker, fold.train), time.perf_counter()
-    ranker.fit(fold.train, None)
+    ranker.fit(fold.train if fold.fits_see_references else _without_references(fold.train), None)
     figures = {
         "fit_time": np.array(time.perf_counter() - start),
         "train_cost": ranker.train_costs_,
@@ -65,16 +65,22 @@ def _fit(ranker: BaseRanker, fold: Fold, watched: Measures) -> Figures:
         figures["bounds"] = np.array([asked.get(name, np.nan) for name in ranker.label_names_])
     if (reference := objective(ranker, trained_on).reference_costs) is not None:
         figures["reference_train_cost"] = reference
-    if (ray := ray_of(ranker, reference)) is not None:
+    if (ray := ray_of(ranker, reference if fold.fits_see_references else None)) is not None:
         level = ray.weighted(ranker.train_costs_).mean()
         nearest = ray.origin + level / np.where(ray.preference > 0, ray.preference, np.nan)
         figures["ray"] = np.array([ray.origin, nearest])
         if isinstance(ranker, RayRanker):
             figures["ray_error"] = np.array(ray.error(ranker.train_costs_))
-    return figures if fold.test is None else figures | _test_figures(ranker, fold.test, watched)
+    return figures if fold.test is None else figures | _test_figures(ranker, fold, watched)
 
 
-def _test_figures(ranker: BaseRanker, test: RankingData, watched: Measures) -> Figures:
+def _without_references(data: RankingData) -> RankingData:
+    return data.derived("no references", lambda: replace(data, references=data.references[:0]))
+
+
+def _test_figures(ranker: BaseRanker, fold: Fold, watched: Measures) -> Figures:
+    test = fold.test
+    assert test is not None
     scores, costs = ranker.predict(test.features), objective(ranker, test)
     figures = {
         "held_out": Scoring(test, watched).for_limits(scores),
@@ -82,6 +88,7 @@ def _test_figures(ranker: BaseRanker, test: RankingData, watched: Measures) -> F
     }
     if costs.reference_costs is not None:
         figures["reference_test_cost"] = costs.reference_costs
-    if (ray := ray_of(ranker, costs.reference_costs)) is not None:
+    ray = ray_of(ranker, costs.reference_costs if fold.fits_see_references else None)
+    if ray is not None:
         figures["test_mwl"] = ray.weighted(figures["test_cost"]).max()
     return figures

@@ -36,6 +36,7 @@ class Fold:
     train: RankingData
     test: RankingData | None
     final: bool = True  # whether its models are the ones to keep
+    fits_see_references: bool = True  # if not, the references are only measured
 
     def __sizeof__(self) -> int:
         # joblib sends a Dask worker an argument only once if it reports a large size.

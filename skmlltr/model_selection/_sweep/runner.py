@@ -1,7 +1,7 @@
 """Running a sweep's fits: a fold at a time, its baselines first, on threads that share its bins."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import joblib
 import numpy as np
@@ -110,12 +110,15 @@ class Runner:
     def _prepare(self, fold: int, candidate: Candidate) -> tuple[Fold | Outcome, Pipeline | None]:
         try:
             split = None if fold == ALL else self.splits[fold]
-            return self.data.fold(candidate.estimator, split)
+            prepared, transformers = self.data.fold(candidate.estimator, split)
         except Exception as error:
             # Without transformers, the fault is in X and not in a candidate.
             if not self.catch or taken_apart(candidate.estimator)[0] is None:
                 raise
             return failure(error), None
+        # Rays from a good reference all end beside it, and in reverse order if none can beat it.
+        from_zero = any(each.generates_preference for each in self.candidates)
+        return replace(prepared, fits_see_references=not from_zero), transformers
 
     def _seeded(self, ranker: BaseRanker) -> BaseRanker:
         return ranker.set_params(random_state=self.seed) if ranker.random_state is None else ranker

@@ -56,7 +56,8 @@ def result_rows(sweep: Any) -> list[dict[str, object]]:
 
 
 def _in_words(row: Mapping[str, Any], labels: list[str]) -> str:
-    params, parts = dict(row["params"]), []
+    params = dict(row["params"])
+    parts = []
     if row["position"] is not None:
         params = {name: value for name, value in params.items() if f"param_{name}" in row}
         shares = zip(labels, row["position"], strict=True)

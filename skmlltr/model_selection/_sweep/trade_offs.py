@@ -12,8 +12,6 @@ import numpy as np
 from skmlltr._support.lattice import Lattice
 
 _TINY = 1e-9
-# A ray along an axis would be an infinite preference for the other labels.
-_LEAST_SHARE_FROM_REFERENCE = 0.05
 
 
 def positions(n_positions: int, n_labels: int) -> np.ndarray:
@@ -32,31 +30,23 @@ def _farthest_first(pool: np.ndarray, n_chosen: int) -> list[int]:
     distances = squares - 2 * pool.max(axis=1) + 1  # squared, to the nearest corner
     chosen = []
     for _ in range(n_chosen):
-        chosen.append(best := int(distances.round(12).argmax()))
+        best = int(distances.round(12).argmax())
+        chosen.append(best)
         distances = np.minimum(distances, squares - 2 * pool @ pool[best] + squares[best])
     return chosen
 
 
-def preference_at(
-    position: np.ndarray, costs: np.ndarray, reference: np.ndarray | None = None
-) -> np.ndarray:
-    """The preference whose ray, from the origin or the reference's costs, is at `position`."""
-    if reference is None:
-        scale = costs.max(axis=0).clip(min=_TINY)
-        ends, least = (costs / scale).clip(min=_TINY), _TINY
-    else:
-        scale = np.ptp(np.vstack([costs, reference]), axis=0).clip(min=_TINY)
-        # A ray can only ask for gains. A baseline with none on its own label stands on that axis.
-        gains = ((reference - costs) / scale).clip(min=0)
-        ends = np.where(gains.diagonal()[:, np.newaxis] > _TINY, gains, np.eye(len(costs)))
-        least = _LEAST_SHARE_FROM_REFERENCE
-    ray = _between(ends / np.linalg.norm(ends, axis=1, keepdims=True), position)
-    preference = 1 / (ray.clip(min=least * ray.max()) * scale)
+def preference_at(position: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """The preference whose ray from zero passes between the baselines' costs at `position`."""
+    scale = costs.max(axis=0).clip(min=_TINY)
+    ray = between((costs / scale).clip(min=_TINY), position)
+    preference = 1 / (ray * scale)
     return preference / preference.sum()
 
 
-def _between(directions: np.ndarray, position: np.ndarray) -> np.ndarray:
-    """A blend of unit vectors. Between two, equal steps of position are equal angles."""
+def between(vectors: np.ndarray, position: np.ndarray) -> np.ndarray:
+    """A blend of the rows' directions. Between two, equal steps of position are equal angles."""
+    directions = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
     if len(directions) == 2:
         angle = np.arccos(min(directions[0] @ directions[1], 1))
         position = position * np.sinc(position * angle / np.pi)
