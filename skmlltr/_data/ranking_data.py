@@ -15,7 +15,7 @@ from skmlltr._data.queries import Queries
 from skmlltr._data.reducer import LOCAL, Reducer, lots
 from skmlltr._data.shard import Shard
 from skmlltr._data.tables import Table, as_array, row_values
-from skmlltr._data.times import latest_first, query_times
+from skmlltr._data.times import latest_first, query_times, row_times, rows_to_train_on
 
 Derived = TypeVar("Derived")
 
@@ -29,7 +29,7 @@ class RankingData:
     queries: Queries
     weights: np.ndarray  # queries x labels; 0 where a query has no known row
     references: np.ndarray  # any number x rows: the scores of models in production
-    times: np.ndarray | None = None  # each query's
+    row_times: np.ndarray | None = None
     reducer: Reducer = LOCAL
     keys: np.ndarray | None = None  # each row's number for random draws, if not its place here
     _derived: dict[Hashable, object] = field(default_factory=dict, init=False)
@@ -64,7 +64,7 @@ class RankingData:
             queries,
             weights,
             _references(reference_scores, n_rows),
-            None if time is None else query_times(time, queries),
+            None if time is None else row_times(time, n_rows),
         )
         if isinstance(shard := features, Shard):
             data = replace(
@@ -104,7 +104,7 @@ class RankingData:
 
     def take(self, chosen: np.ndarray) -> Self:
         """The queries in the mask `chosen`."""
-        return self._rows(np.flatnonzero(chosen[self.queries.codes]))
+        return self.take_rows(np.flatnonzero(chosen[self.queries.codes]))
 
     @property
     def counted_rows(self) -> np.ndarray:
@@ -113,6 +113,11 @@ class RankingData:
         for values, weights in zip(self.labels.values, self.weights.T, strict=True):
             counts |= ~np.isnan(values) & (weights > 0)[self.queries.codes]
         return counts
+
+    @property
+    def times(self) -> np.ndarray | None:
+        """When each query began."""
+        return None if self.row_times is None else query_times(self.row_times, self.queries)
 
     @property
     def query_keys(self) -> np.ndarray:
@@ -124,7 +129,7 @@ class RankingData:
         counts = self.counted_rows
         if not self.reducer.any(not counts.all()) or not counts.any():
             return self
-        return self.derived("judged", lambda: self._rows(np.flatnonzero(counts)))
+        return self.derived("judged", lambda: self.take_rows(np.flatnonzero(counts)))
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
         """The rest, and a `fraction` of the queries: the latest, or else random ones."""
@@ -134,19 +139,21 @@ class RankingData:
         late = [] if self.times is None else [latest_first(self.times, reducer)]
         count = min(max(round(fraction * count), 1), count - 1)
         held_out = reducer.least(count, *late, lots(self.query_keys, rng))
+        held_out = held_out[self.queries.codes]
+        training = ~held_out
+        if self.row_times is not None:
+            training = rows_to_train_on(self.row_times, training, held_out, reducer)
         key = np.packbits(held_out).tobytes()
-        return self.derived(key, lambda: (self._side(~held_out), self._side(held_out)))
+        return self.derived(key, lambda: (self._side(training), self._side(held_out)))
 
     def _side(self, chosen: np.ndarray) -> Self:
         # A shard cannot be empty, so one with none of them gets a query that counts for nothing.
-        rows = np.flatnonzero(
-            chosen[self.queries.codes] if chosen.any() else self.queries.codes == 0
-        )
-        side, keys = self._rows(rows), rows if self.keys is None else self.keys[rows]
+        rows = np.flatnonzero(chosen if chosen.any() else self.queries.codes == 0)
+        side, keys = self.take_rows(rows), rows if self.keys is None else self.keys[rows]
         side = replace(side, keys=keys, weights=side.weights * chosen.any())
         return side.with_propensities(self.labels.propensities)
 
-    def _rows(self, rows: np.ndarray) -> Self:
+    def take_rows(self, rows: np.ndarray) -> Self:
         queries, kept = self.queries.take(rows)
         return replace(
             self,
@@ -155,7 +162,7 @@ class RankingData:
             queries=queries,
             weights=self.weights[kept],
             references=self.references.take(rows, axis=1),
-            times=None if self.times is None else self.times[kept],
+            row_times=None if self.row_times is None else self.row_times[rows],
             keys=None if self.keys is None else self.keys[rows],
         )
 

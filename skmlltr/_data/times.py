@@ -8,15 +8,36 @@ import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
 from skmlltr._data.queries import Queries
-from skmlltr._data.reducer import Reducer
+from skmlltr._data.reducer import LOCAL, Reducer
 from skmlltr._data.tables import Table, as_array, holds_numbers, row_values
+from skmlltr._support.errors import warn_caller
+
+_SHARE_WORTH_A_WARNING = 0.2
 
 
-def query_times(time: Table, queries: Queries) -> np.ndarray:
-    """Each query's earliest time: numbers as they are, and dates as UTC `datetime64`."""
-    return np.minimum.reduceat(
-        row_times(time, len(queries.codes))[queries.rows], queries.offsets[:-1]
-    )
+def query_times(times: np.ndarray, queries: Queries) -> np.ndarray:
+    """The time of each query's earliest row."""
+    return np.minimum.reduceat(times[queries.rows], queries.offsets[:-1])
+
+
+def rows_to_train_on(
+    times: np.ndarray, training: np.ndarray, held_out: np.ndarray, reducer: Reducer = LOCAL
+) -> np.ndarray:
+    """The mask of the `training` rows that are not later than any `held_out` row.
+
+    A query that began before the held-out ones may go on for months, and would show their future.
+    """
+    ages = latest_first(times, reducer)
+    oldest_held_out = max(reducer.gathered(ages[held_out].max(initial=0)))
+    kept = training & (ages >= oldest_held_out)
+    n_kept, n_training = reducer.total(np.array([kept.sum(), training.sum()]))
+    if n_training - n_kept > _SHARE_WORTH_A_WARNING * n_training:
+        warn_caller(
+            f"Over {_SHARE_WORTH_A_WARNING:.0%} of the rows of the training queries are later "
+            "than the first held-out row, so they are left out of that split. If a query is a "
+            "user's whole history, make a query of each user and day instead."
+        )
+    return kept
 
 
 def latest_first(times: np.ndarray, reducer: Reducer) -> np.ndarray:
@@ -30,6 +51,7 @@ def latest_first(times: np.ndarray, reducer: Reducer) -> np.ndarray:
 
 
 def row_times(time: Table, n_rows: int) -> np.ndarray:
+    """Numbers as they are, and dates as UTC `datetime64`."""
     if np.shape(time) not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
             f"time must have one value a row, shape ({n_rows},), not {np.shape(time)}."

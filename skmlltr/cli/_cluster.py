@@ -52,7 +52,7 @@ def fit_on_cluster(
     with _connected(scheduler) as judging["client"]:
         tables = {part: _read(own, roles) for part, own in paths.items()}
         if roles.time and "validation" in tables:
-            first, last = (_starts(tables[part], roles) for part in ("validation", "train"))
+            first, last = (_times(tables[part][roles.time]) for part in ("validation", "train"))
             check_later(first.min().compute(), last.max().compute())
         features = roles.feature_names(tables["train"].columns, roles.labels)
         earlier = initial or next(iter(production.values()), None)
@@ -120,12 +120,8 @@ def _joined_ids(parts: pd.DataFrame) -> pd.Series:
     return ids.mask(parts.isna().any(axis=1).to_numpy())
 
 
-def _starts(table: Table, roles: Columns) -> Table:
-    """Each query's time, spread over the workers."""
+def _times(column: Table) -> Table:
+    def read(cells: pd.Series) -> pd.Series:
+        return pd.Series(iso_times(cells) if len(cells) else ())
 
-    def read(rows: pd.DataFrame) -> pd.DataFrame:
-        ids, times = rows.get(roles.qid, rows.index), rows[roles.time]
-        return pd.DataFrame({"id": ids.array, "time": iso_times(times) if len(rows) else ()})
-
-    rows = table.map_partitions(read, meta=read(table.head(1, npartitions=-1)).iloc[:0])
-    return rows.groupby("id")["time"].min(split_out=table.npartitions)
+    return column.map_partitions(read, meta=read(column.head(1, npartitions=-1)).iloc[:0])

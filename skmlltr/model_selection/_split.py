@@ -13,7 +13,7 @@ from skmlltr._data.queries import Queries
 from skmlltr._data.query_column import find_query_ids
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table, as_frame
-from skmlltr._data.times import query_times
+from skmlltr._data.times import query_times, row_times, rows_to_train_on
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -67,10 +67,11 @@ class QueryKFold(BaseCrossValidator):
 
 
 class QueryTimeSplit(BaseCrossValidator):
-    """Forward-chained folds of whole queries: each tests on those after all that it trains on.
+    """Forward-chained folds: each tests on whole queries, and trains on what came before them.
 
     The ids come as for `QueryKFold`. The times come from `time`, also under metadata routing, or
-    from a column of X. A query's time is that of its earliest row.
+    from a column of X. Queries are ordered by their earliest row. Where a training query goes on
+    past the first test row, its later rows are left out of that fold.
 
     Parameters
     ----------
@@ -99,18 +100,19 @@ class QueryTimeSplit(BaseCrossValidator):
         qid_column: str = "qid",
         time_column: str | None = None,
     ) -> None:
-        self.n_splits, self.gap, self.test_size = n_splits, gap, test_size
-        self.max_train_size, self.qid_column, self.time_column = (
-            max_train_size,
-            qid_column,
-            time_column,
-        )
+        self.n_splits = n_splits
+        self.gap = gap
+        self.test_size = test_size
+        self.max_train_size = max_train_size
+        self.qid_column = qid_column
+        self.time_column = time_column
 
     def split(
         self, X: Table, y: Table = None, groups: Table = None, time: Table = None
     ) -> Iterator[Split]:
         """Yield each fold's training rows and test rows, as ascending positions."""
-        queries, frame = _queries(self, X, groups), as_frame(X)
+        queries = _queries(self, X, groups)
+        frame = as_frame(X)
         if time is None and frame is not None:
             time = frame.get(self.time_column)
         if time is None:
@@ -120,11 +122,13 @@ class QueryTimeSplit(BaseCrossValidator):
             )
         if not (isinstance(self.gap, Integral) and self.gap >= 0):
             raise ValueError(f"gap must be a number of queries, 0 or more, got {self.gap!r}.")
-        order = np.argsort(query_times(time, queries), kind="stable")
+        times = row_times(time, len(queries.codes))
+        order = np.argsort(query_times(times, queries), kind="stable")
         sizes = {"test_size": self.test_size, "max_train_size": self.max_train_size}
         for train, test in TimeSeriesSplit(self.n_splits, gap=self.gap, **sizes).split(order):
-            rows = [np.flatnonzero(np.isin(queries.codes, order[side])) for side in (train, test)]
-            yield rows[0], rows[1]
+            held_out = np.isin(queries.codes, order[test])
+            training = rows_to_train_on(times, np.isin(queries.codes, order[train]), held_out)
+            yield np.flatnonzero(training), np.flatnonzero(held_out)
 
     def get_n_splits(
         self, X: Table = None, y: Table = None, groups: Table = None, time: Table = None
@@ -151,33 +155,34 @@ def query_splits(
     data: RankingData,
     seed: int | np.random.RandomState | None,
 ) -> list[Split]:
-    """Each split of `cv` as masks over the queries: those to train on, and those to test on."""
-    queries, times = data.queries, data.times
+    """Each split of `cv` as two masks: the rows to train on, and the queries to test on."""
+    queries = data.queries
     if cv is None or isinstance(cv, Integral):
         count = 5 if cv is None else int(cv)
         cv = (
             QueryKFold(count, shuffle=seed is not None, random_state=seed)
-            if times is None
+            if data.row_times is None
             else QueryTimeSplit(count)
         )
-    timed = (
-        {"time": times[queries.codes]}
-        if times is not None and isinstance(cv, QueryTimeSplit)
-        else {}
-    )
     groups = queries.codes if pd.api.types.infer_dtype(ids).startswith("mixed") else ids
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The groups parameter is ignored")
-        splits = [
-            _whole_queries(train, test, queries, number)
-            for number, (train, test) in enumerate(check_cv(cv).split(X, y, groups, **timed))
-        ]
+    if isinstance(cv, QueryTimeSplit):
+        splits = list(cv.split(X, y, groups, data.row_times))
+    else:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The groups parameter is ignored")
+            splits = list(check_cv(cv).split(X, y, groups))
+        for number, (train, test) in enumerate(splits):
+            _check_whole_queries(train, test, queries, number)
     if not splits:
         raise ValueError("cv gave no splits. If it is a generator, it may have been used up.")
-    return splits
+    rows = np.arange(len(queries.codes))
+    return [
+        (np.isin(rows, rows[train]), np.isin(range(len(queries)), queries.codes[test]))
+        for train, test in splits
+    ]
 
 
-def _whole_queries(train: Table, test: Table, queries: Queries, number: int) -> Split:
+def _check_whole_queries(train: Table, test: Table, queries: Queries, number: int) -> None:
     counts = [np.bincount(queries.codes[rows], minlength=len(queries)) for rows in (train, test)]
     cut = (counts[0] > 0) & (counts[1] > 0)
     for count in counts:
@@ -188,4 +193,3 @@ def _whole_queries(train: Table, test: Table, queries: Queries, number: int) -> 
             "A query's rows must all train or all test, once each: use QueryKFold or one of "
             "scikit-learn's group splitters."
         )
-    return counts[0] > 0, counts[1] > 0

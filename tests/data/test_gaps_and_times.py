@@ -18,7 +18,8 @@ from tests.estimators.samples import IGNORE_MISSED_TARGETS, RANKERS, branded, qu
 pytestmark = pytest.mark.filterwarnings(IGNORE_MISSED_TARGETS)
 X, y, qid = searches(60)
 KNOWN = np.random.default_rng(0).random(len(X)) < 0.6
-TIME = np.random.default_rng(1).permutation(60)[qid] * 100 + np.arange(len(X)) % 8 * 50
+TIME = np.random.default_rng(1).permutation(60)[qid] * 100 + np.arange(len(X)) % 8 * 10
+LONG_TIME = TIME + np.arange(len(X)) % 8 * 900  # each query lasts as long as the log
 
 
 @pytest.mark.parametrize("kind", RANKERS)
@@ -75,7 +76,7 @@ def hold_outs(monkeypatch):
 
     def watching(*arguments):
         train, held_out = split(*arguments)
-        found.append((train.times.max(), held_out.times.min()))
+        found.append((train.row_times.max(), held_out.row_times.min()))
         return train, held_out
 
     monkeypatch.setattr(RankingData, "split", watching)
@@ -85,9 +86,40 @@ def hold_outs(monkeypatch):
 @pytest.mark.parametrize("kind", RANKERS)
 def test_a_ranker_holds_out_the_latest_queries(kind, hold_outs):
     quick(kind, early_stopping_rounds=2).fit(X, y, qid=qid, time=TIME)
-    assert hold_outs[0] == (4700, 4800)
+    assert hold_outs[0] == (4770, 4800)
 
 
+@pytest.mark.parametrize("kind", [LSRanker, GuardrailRanker])
+def test_a_long_query_trains_only_up_to_the_first_held_out_row(kind):
+    gaps = y.assign(revenue=y["revenue"].where(np.arange(len(X)) % 8 > 3))
+    ranker = quick(kind, early_stopping_rounds=2, missing_labels="unknown")
+    with pytest.warns(UserWarning, match="later than the first held-out row"):
+        scores = ranker.fit(X, gaps, qid=qid, time=LONG_TIME).predict(X)
+    held_out = pd.Series(TIME).groupby(qid).transform("min").to_numpy() >= 4800
+    future = ~held_out & (LONG_TIME > 4800)
+    ranker.fit(X[~future], gaps[~future], qid=qid[~future], time=LONG_TIME[~future])
+    assert_allclose(ranker.predict(X), scores)
+
+
+@pytest.mark.parametrize("in_x", [False, True])
+def test_no_fold_of_a_sweep_trains_on_its_future(in_x, monkeypatch):
+    latest = []
+    fit = LSRanker.fit
+
+    def watching(ranker, data, y):
+        latest.append(data.features.matrix[:, -1].max())
+        return fit(ranker, data, y)
+
+    monkeypatch.setattr(LSRanker, "fit", watching)
+    cv = QueryTimeSplit(2, time_column="at") if in_x else 2
+    sweep = ParetoSweep(quick(), trade_offs=1, cv=cv)
+    with pytest.warns(UserWarning, match="later than the first held-out row"):
+        sweep.fit(X.assign(at=LONG_TIME), y, qid=qid, time=None if in_x else LONG_TIME)
+    ends = [LONG_TIME[start > LONG_TIME].max() for start in (2000, 4000, np.inf)]
+    assert sorted(set(latest)) == ends
+
+
+@pytest.mark.filterwarnings("ignore:Over 20% of the rows")
 def test_on_kuairand_no_held_out_query_is_earlier_than_a_training_one(
     data_folder, hold_outs, monkeypatch
 ):

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._data.times import query_times
 from skmlltr._kernels.jit import threads
 from skmlltr._report.page import example_rule
 from skmlltr._report.segments import Facets
@@ -243,8 +242,7 @@ def _reads(model: BaseRanker, X: pd.DataFrame) -> bool:
 
 def _held_out(ranker: BaseRanker, found: Targets, data: RankingData) -> np.ndarray:
     """The mask of the queries that a fit without validation data kept out of its trees."""
-    times = query_times(found["time"], data.queries) if "time" in found else None
-    numbered = replace(data, times=times, references=data.queries.codes[np.newaxis])
+    numbered = replace(data, row_times=found.get("time"), references=data.queries.codes[np.newaxis])
     return ~np.isin(range(len(data.queries)), training_part(ranker, numbered).references)
 
 

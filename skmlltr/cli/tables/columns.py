@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -133,8 +133,8 @@ class JudgingColumns:
             else:
                 fills[label] = choice
         qid = self.qid or getattr(ranker, "qid_column", None) or Columns.qid
-        taken = {"qid": qid, "labels": labels, "fill_label": fills, "unknown_label": unknown}
-        return Columns(**vars(self) | taken)
+        given = Columns(**vars(self))
+        return replace(given, qid=qid, labels=labels, fill_label=fills, unknown_label=unknown)
 
 
 @dataclass(frozen=True, kw_only=True)

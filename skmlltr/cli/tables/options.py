@@ -71,8 +71,7 @@ class FileOptions:
         known = {name: list(X[name].cat.categories) for name in columns.categorical}
         found = targets(table, columns)
         if "time" in found:
-            last = pd.Series(training["time"]).groupby(training["qid"]).min().max()
-            check_later(pd.Series(found.pop("time")).min(), last)
+            check_later(pd.Series(found.pop("time")).min(), pd.Series(training["time"]).max())
         return prediction_features(table, list(X), known), found
 
 

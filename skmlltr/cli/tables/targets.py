@@ -39,10 +39,10 @@ def as_validation(X: pd.DataFrame, found: Targets) -> Targets:
 
 
 def check_later(first: Table, last: Table) -> None:
-    """Validation data that starts at `first` may not precede the `last` training query."""
+    """Validation data that starts at `first` may not precede the `last` training row."""
     if first < last:
         raise ValueError(
-            f"--validation starts at {first}, before the last training query, at {last}. "
+            f"--validation starts at {first}, before the last training row, at {last}. "
             "Hold out later queries, or move the column from --time to --drop."
         )
 

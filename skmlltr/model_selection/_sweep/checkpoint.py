@@ -45,7 +45,7 @@ def fingerprint(data: SweepData, *settings: object) -> str:
         X = (repr([*frame.columns, *map(str, frame.dtypes)]), rows)
     parts = (data.checked.labels, data.checked.queries.codes, data.checked.weights)
     return joblib.hash(
-        (__version__, X, parts, data.checked.references, data.checked.times, settings)
+        (__version__, X, parts, data.checked.references, data.checked.row_times, settings)
     )
 
 

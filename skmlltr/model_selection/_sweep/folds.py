@@ -96,7 +96,8 @@ class SweepData:
         values, starts = labels.values[:, queries.rows], queries.offsets[:-1]
         least, most = (end.reduceat(values, starts, axis=1) for end in (np.fmin, np.fmax))
         varies = (most > least).T & (weights > 0)
-        for number, (train, test) in enumerate(splits):
+        for number, (training_rows, test) in enumerate(splits):
+            train = np.unique(queries.codes[training_rows])
             if not (weights[train].any() and weights[test].any()):
                 raise ValueError(f"Split {number} of cv has a side with no query of any weight.")
             if constant := listed(compress(labels.names, varies[train].sum(axis=0) == 0)):
@@ -119,7 +120,7 @@ class SweepData:
         train = replace(part, features=learn_features(ranker, X))
         if split is None:
             return Fold(train, None), transformers
-        X, _, metadata, part = self._side(split[1])
+        X, _, metadata, part = self._side(split[1][self.checked.queries.codes])
         X = transformed(transformers, X, **metadata)
         test = replace(part, features=read_features(ranker, X, train.features.schema))
         return Fold(train, test, self.validates is not None), transformers
@@ -129,9 +130,9 @@ class SweepData:
     ) -> tuple[Table, pd.DataFrame, dict[str, np.ndarray], RankingData]:
         if chosen is None:
             return self.X, self.y, self.metadata, self.checked
-        rows = np.flatnonzero(chosen[self.checked.queries.codes])
+        rows = np.flatnonzero(chosen)
         metadata = {name: values[rows] for name, values in self.metadata.items()}
-        return _take(self.X, rows), self.y.iloc[rows], metadata, self.checked.take(chosen)
+        return _take(self.X, rows), self.y.iloc[rows], metadata, self.checked.take_rows(rows)
 
 
 def _take(X: Table, rows: np.ndarray) -> Table:

@@ -310,7 +310,7 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
                 self.cv, data.X, y, data.metadata["qid"], data.checked, self.random_state
             )
         else:
-            splits = [(~data.validates, data.validates)]
+            splits = [(~data.validates[data.checked.queries.codes], data.validates)]
         data = data.measured_on(splits)
         judge.set_params(minimize=minimized_by([judge, *(c.template for c in candidates)], labels))
         with threads(judge.n_jobs):
