@@ -154,7 +154,7 @@ def test_validation_may_not_precede_training(refused, options, shop):
     shop.assign(day="2024-01-31").to_csv("earlier.csv", index=False)
     line = refused(f"train log.csv {options} --time day --validation earlier.csv --out m")
     assert "starts at 2024-01-31" in line
-    days = np.where(shop.duplicated("qid"), "2024-02-01", "2024-01-01")
+    days = np.where(shop.index % 2, "2024-02-01", "2024-01-01")
     shop.assign(day=days).to_csv("long.csv", index=False)
     line = refused(f"train long.csv {options} --time day --validation earlier.csv --out m")
     assert "before the last training row, at 2024-02-01" in line
