@@ -1,4 +1,4 @@
-"""Finding the query ids, as they were before any transformer or splitter had them."""
+"""Finding the query ids in X, and keeping them out of the features."""
 
 import copy
 from collections.abc import Sequence
@@ -10,10 +10,9 @@ import pandas as pd
 import scipy.sparse
 from sklearn.base import BaseEstimator
 
-from skmlltr._data.callers import Cut, origins
-from skmlltr._data.queries import id_series
 from skmlltr._data.tables import Table, as_frame, is_arrow
 from skmlltr._support.names import listed
+from skmlltr._support.wording import spelled
 
 # Spread over the range of the ids, so that even a coarse binning of them shows.
 _PROBED_QUERIES = 8
@@ -26,51 +25,25 @@ def query_column(names: Table, qid_column: str | None) -> str | None:
     prefixed = [name for name in names if name.endswith(f"__{qid_column}")]
     if len(prefixed) > 1:
         raise ValueError(
-            f"Each of {listed(prefixed)} could be the query column. Set qid_column to one of them."
+            f"Each of {listed(prefixed)} could be the query column. "
+            f"Set {spelled('qid_column')} to one of them."
         )
     return prefixed[0] if prefixed else None
 
 
 def find_query_ids(X: Table, qid: Table, qid_column: str | None) -> Table:
-    """`qid` if it was given, else the query column of `X` as the user passed it, else None.
-
-    Raises if scikit-learn, on the way here, has cut a query in two or made a feature of the ids.
-    """
-    ids = _column(X, qid_column) if qid is None else None
-    steps: list[BaseEstimator] = []
-    rows: slice | np.ndarray = slice(
-        None
-    )  # these and the splits are positions in the origin at hand
-    splits: list[Sequence[np.ndarray]] = []
-    outermost: tuple[Table, list[Sequence[np.ndarray]]] = (None, [])
-    for origin in origins(X, qid):
-        column = None
-        with suppress(TypeError, ValueError):  # a table that only the transformers can read
-            column = _column(origin.X, qid_column)
-        if isinstance(origin, Cut):
-            rows = origin.rows[rows]
-            splits = [[origin.rows[side] for side in split] for split in splits] + [origin.split]
-            if column is None and ids is not None:  # a transformer makes the ids
-                column = _column(_transformed(steps, origin.X), qid_column)
-        else:
-            steps = origin.steps + steps
-            if origin.training and column is not None:
-                check_ids_are_no_feature(steps, origin.X, qid_column)
-        if qid is None and column is not None:
-            ids, outermost = column.iloc[rows], (column, splits)
-        elif isinstance(origin, Cut) and origin.qid is not None:
-            outermost = (origin.qid, splits)
-            if qid is None and ids is None:
-                qid = id_series(origin.qid).iloc[rows]
-    _check_queries_are_whole(*outermost)
-    if ids is None:
+    """`qid` if it was given, else the query column of `X`, else None."""
+    if qid is not None:
         return qid
-    if ids.dtype.kind == "f" and (fractional := ids[ids % 1 > 0]).size:
-        raise ValueError(
-            f"The query column {ids.name!r} holds fractions such as {fractional.iloc[0]:g}, so a "
-            "transformer seems to have changed the ids. Let the column pass unchanged, or pass "
-            "the ids as qid=."
-        )
+    ids = _column(X, qid_column)
+    if ids is not None and ids.dtype.kind == "f":
+        fractions = ids[ids % 1 > 0]
+        if len(fractions):
+            raise ValueError(
+                f"The query column {ids.name!r} holds fractions such as {fractions.iloc[0]:g}, so "
+                "a transformer seems to have changed the ids. Let the column pass unchanged, as "
+                "remainder='passthrough' does in a ColumnTransformer, or pass the ids as qid=."
+            )
     return ids
 
 
@@ -80,8 +53,9 @@ def query_ids(X: Table, qid: Table, qid_column: str | None, argument: str = "qid
     if ids is None:
         raise ValueError(
             f"No query ids: pass {argument}= with one id a row, or keep a column named "
-            f"{qid_column!r} in X (qid_column sets the name). Beside position=, a search needs "
-            "sklearn.set_config(enable_metadata_routing=True)."
+            f"{qid_column!r} in X (qid_column sets the name). A Pipeline must pass that column "
+            "through, with set_output(transform='pandas'). A search passes qid= on to scoring "
+            "only after sklearn.set_config(enable_metadata_routing=True)."
         )
     return ids
 
@@ -115,19 +89,6 @@ def _column(X: Table, qid_column: str | None) -> pd.Series | None:
     if frame is None or (name := query_column(frame.columns, qid_column)) is None:
         return None
     return frame[name]
-
-
-def _check_queries_are_whole(ids: Table, splits: list[Sequence[np.ndarray]]) -> None:
-    for train, test in splits:
-        codes = pd.factorize(id_series(ids))[0]
-        shared = np.isin(codes, codes[train]) & np.isin(codes, codes[test]) & (codes >= 0)
-        shared[np.intersect1d(train, test)] = False  # scoring the training rows cuts nothing
-        if shared.any():
-            raise ValueError(
-                f"cv cuts the query of row {shared.argmax()} in two, so that it would both train "
-                "and test, and the score would be too high. Pass cv=skmlltr.QueryKFold(), which "
-                "keeps queries whole."
-            )
 
 
 def _relabelled_sample(X: Table, ids: pd.Series) -> tuple[Table, Table]:

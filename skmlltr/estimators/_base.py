@@ -11,6 +11,7 @@ from lightgbm import Booster
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
+from skmlltr._data.cut_queries import TrainingQueries, check_not_cut
 from skmlltr._data.features import Features, Schema
 from skmlltr._data.queries import Queries
 from skmlltr._data.query_column import query_ids
@@ -21,6 +22,7 @@ from skmlltr._kernels.jit import thread_count, threads
 from skmlltr._lightgbm.features import named
 from skmlltr._measures.reading import checked
 from skmlltr._measures.scoring import Scoring
+from skmlltr._support.wording import spelled
 from skmlltr._training.ensembles import Ensemble
 from skmlltr._training.job import Job
 from skmlltr._training.rules import Rule
@@ -117,10 +119,11 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             reference_scores is reference_scores_val is reference_model is None
         ):
             raise ValueError(
-                f"{type(self).__name__} cannot use reference_scores or reference_model. "
+                f"{type(self).__name__} cannot use {spelled('reference_scores')} or "
+                f"{spelled('reference_model')}. "
                 "WCRanker, WCMGDARanker, ECALRanker, ECDBGDRanker and GuardrailRanker can."
             )
-        initial = production = None
+        initial = production = training_queries = None
         if isinstance(X, RankingData):  # from a sweep or a cluster, which has checked it
             data = X
         else:
@@ -135,10 +138,11 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             if schema != features.schema:
                 features = _settings.read_features(self, X, schema)
             columns = {"sample_weight": sample_weight, "time": time, "position": position}
+            ids = query_ids(X, qid, self.qid_column)
             data = self._read(
                 X,
                 y,
-                query_ids(X, qid, self.qid_column),
+                ids,
                 features,
                 None,
                 reference_model,
@@ -147,6 +151,7 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
                 **stated_bias(self),
             )
             data = examined(self, data)
+            training_queries = TrainingQueries.of(X, ids)
         measures = checked(_settings.measures(self, data.labels), data.labels)
 
         validation, bias = None, bias_attributes(data.labels)
@@ -183,9 +188,8 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             fitted = self._train(replace(job, production=production))
         names = list(job.label_names)
         fitted |= bias | {"_schema": job.data.features.schema, "label_names_": names}
-        return self._adopt(
-            fitted | {"measures_": dict(zip(names, map(str, measures), strict=True))}
-        )
+        fitted["measures_"] = dict(zip(names, map(str, measures), strict=True))
+        return self._adopt(fitted, training_queries)
 
     def predict(self, X: Table, *, pred_contrib: bool = False) -> np.ndarray:
         """One score a row, in the order of X. Within a query, higher scores rank first.
@@ -219,6 +223,7 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         that a search never prefers such a fit.
         """
         data = self._held_out(X, y, qid, sample_weight=sample_weight, position=position)
+        check_not_cut(self, X, query_ids(X, qid, self.qid_column))
         with threads(self.n_jobs):
             scoring = Scoring(data, checked(_settings.fitted_measures(self), data.labels))
             merit = scoring.overall(self.predict(data.features), self._scored)
@@ -301,12 +306,13 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             if name in ATTRIBUTES.values() or (name.endswith("_") and not name.startswith("_"))
         }
 
-    def _adopt(self, fitted: Fitted) -> Self:
+    def _adopt(self, fitted: Fitted, training_queries: TrainingQueries | None = None) -> Self:
         """Replace the fitted state in one step, so that a failed fit leaves the last one whole."""
         for name in self._fitted():
             delattr(self, name)
         for name, value in fitted.items():
             setattr(self, name, value)
+        self._training_queries = training_queries
         schema: Schema = self._schema
         self.n_features_in_ = schema.n_features
         if schema.names is not None:

@@ -6,7 +6,7 @@ _FROM_SIZES = "one id a row, as in {}=np.repeat(np.arange(len({})), {})"
 _IN_PLACE = {
     "group": _FROM_SIZES.format("qid", "group", "group"),
     "eval_group": _FROM_SIZES.format("qid_val", "sizes", "sizes"),
-    "groups": "qid=",
+    "groups": "user= for groups of queries, such as who asked, or qid= for query ids",
     "group_id": "qid=",
     "eval_set": "X_val=, y_val= and qid_val=",
     "eval_qid": "qid_val=",

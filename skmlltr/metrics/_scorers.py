@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.metadata_routing import MetadataRequest
 
+from skmlltr._data.cut_queries import check_not_cut
 from skmlltr._data.labels import are_unnamed, label_frame
 from skmlltr._data.per_label import (
     Label,
@@ -81,6 +82,7 @@ class _Scorer(ABC):
         missing = [choices[every.index(name)] for name in names]
         ids, bias = query_ids(X, qid, settings.qid_column), self._bias(ranker, scored, position)
         data = judged_data(y, ids, sample_weight, missing, position, *bias, names)
+        check_not_cut(ranker, X, ids)
         own = measures_among(settings, dict(zip(names, data.labels.grades, strict=True)))
         measures = checked(tuple(own[name] for name in names), data.labels)
         if ranker is None:

@@ -91,7 +91,7 @@ def test_a_limit_that_no_mix_meets_is_reported():
 
 
 def test_a_model_is_no_reference_behind_transformers(production):
-    step = FunctionTransformer(lambda table: table.assign(match=-table["match"]))
+    step = FunctionTransformer(lambda table: table.assign(match=table["match"] / 99 + 9))
     ranker = GuardrailRanker(primary="revenue", max_drop={"relevance": 0.01}, **SMALL)
     given = {"guardrailranker__qid": QID, "guardrailranker__reference_model": production}
     with pytest.raises(ValueError, match="behind transformers"):

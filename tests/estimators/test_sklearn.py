@@ -152,14 +152,13 @@ def test_a_pipeline_transforms_validation_data_on_request():
 @pytest.mark.parametrize(
     "scoring", [None, make_ndcg_scorer(), make_mwl_scorer(), make_hvi_scorer()]
 )
-def test_with_routing_off_qid_still_reaches_scoring(scoring):
+def test_with_routing_off_scoring_needs_the_ids_in_a_column(scoring):
     search = GridSearchCV(
         quick(), {"k": [10]}, cv=GroupKFold(2), scoring=scoring, error_score="raise"
     )
-    by_argument = search.fit(X, y, qid=qid, groups=qid).best_score_
-    assert by_argument == search.fit(X.assign(qid=qid), y, groups=qid).best_score_
+    assert np.isfinite(search.fit(X.assign(qid=qid), y, groups=qid).best_score_)
     with pytest.raises(ValueError, match="enable_metadata_routing"):
-        search.fit(X, y["relevance"], qid=qid, groups=qid, position=np.arange(len(X)) % 8 + 1)
+        search.fit(X, y, qid=qid, groups=qid)
 
 
 def test_a_sparse_transformer_with_qid_as_a_step_parameter():
@@ -176,3 +175,8 @@ def test_permutation_importance_leaves_queries_whole():
     ranker = quick().fit(X, y["revenue"], qid=qid)
     result = permutation_importance(ranker, X, y["revenue"], scoring=scoring, random_state=0)
     assert result.importances_mean.argmax() == ranker.feature_importances_.argmax() == 1
+
+
+def test_groups_in_fit_points_to_user_and_qid():
+    with pytest.raises(TypeError, match=r"pass user= for groups of queries.*qid= for query ids"):
+        quick().fit(X, y, qid=qid, groups=qid)

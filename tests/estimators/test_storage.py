@@ -68,7 +68,7 @@ def test_parameters_and_fitted_attributes_come_back(kind, tmp_path):
     assert type(loaded) is kind
     assert loaded.get_params() == ranker.get_params()
     assert vars(loaded).keys() == vars(ranker).keys()
-    for name in vars(ranker).keys() - {"booster_"}:
+    for name in vars(ranker).keys() - {"booster_", "_training_queries"}:  # no ids are saved
         assert_equal(getattr(loaded, name), getattr(ranker, name))
     assert_array_equal(loaded.feature_importances_, ranker.feature_importances_)
     assert loaded.score(X, y, qid=qid) == ranker.score(X, y, qid=qid)
