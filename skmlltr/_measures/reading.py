@@ -22,6 +22,7 @@ from skmlltr._measures.recall import Recall
 from skmlltr._measures.reciprocal_rank import ReciprocalRank
 from skmlltr._measures.value import Value
 from skmlltr._support.names import listed
+from skmlltr._support.wording import spelled
 
 Measures = tuple[Measure, ...]
 Minimize = Label | PerLabel | None
@@ -29,13 +30,13 @@ Minimize = Label | PerLabel | None
 KINDS = {kind.name: kind for kind in (Ndcg, Value, Mean, AveragePrecision, ReciprocalRank, Recall)}
 
 
-def read_ndcgs(names: Sequence[str], k: int, gain: OneOrPerLabel) -> tuple[Ndcg, ...]:
+def _read_ndcgs(names: Sequence[str], k: int, gain: OneOrPerLabel) -> tuple[Ndcg, ...]:
     if not isinstance(k, Integral) or k < 1:
-        raise ValueError(f"k must be a positive integer, got {k!r}.")
+        raise ValueError(f"{spelled('k')} must be a positive integer, got {k!r}.")
     kinds = one_or_per_label(gain, names, "gain", "linear")
     for kind in kinds:
         if kind not in ("linear", "exponential"):
-            raise ValueError(f"gain must be 'linear' or 'exponential', got {kind!r}.")
+            raise ValueError(f"{spelled('gain')} must be 'linear' or 'exponential', got {kind!r}.")
     return tuple(Ndcg(int(k), exponential=kind == "exponential") for kind in kinds)
 
 
@@ -48,7 +49,7 @@ def read_measures(
     gain: OneOrPerLabel,
 ) -> Measures:
     """`grades` says which labels "auto" takes for grades."""
-    measures, ndcgs = [], read_ndcgs(names, k, gain)
+    measures, ndcgs = [], _read_ndcgs(names, k, gain)
     texts, less = one_or_per_label(measure, names, "measure", "auto"), minimized(minimize, names)
     for name, text, ndcg, is_less, is_grade in zip(names, texts, ndcgs, less, grades, strict=True):
         found = re.fullmatch(r"\s*([a-z]+)(?:@0*([1-9][0-9]{0,8}))?\s*", str(text).lower())
@@ -62,6 +63,11 @@ def read_measures(
         own = (ndcg.exponential,) if kind is Ndcg else ()
         measures.append(kind(cut_off, is_less, *own))
     return tuple(measures)
+
+
+def with_ndcgs(own: Measures, names: Sequence[str], k: int, gain: OneOrPerLabel) -> Measures:
+    """What is measured on held-out queries: the labels' own measures, then each label's NDCG."""
+    return own + _read_ndcgs(names, k, gain)
 
 
 def minimized(setting: Minimize, names: Sequence[str]) -> list[bool]:

@@ -8,14 +8,12 @@ import numpy as np
 
 from skmlltr._data.per_label import OneOrPerLabel, label_position
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._goals.statistics import Estimate, estimates
-from skmlltr._measures.reading import measures_of, read_ndcgs
-from skmlltr._measures.scoring import Scoring
+from skmlltr._measures.reading import Measures, measures_of
 from skmlltr.cli._options import Repeated, names, panel
 from skmlltr.cli._terminal import digits, figure, table, title
 from skmlltr.cli.tables.targets import Targets
+from skmlltr.metrics._judge import Judge, Row
 
-Row = dict[str, Any]
 _measure = panel("Measures")
 
 
@@ -65,68 +63,19 @@ class MeasureOptions:
         }
 
 
-class Judge:
-    """Several measures of each label, and its NDCG at `k`, on one table."""
-
-    def __init__(
-        self,
-        data: RankingData,
-        chosen: Mapping[str, Sequence[str]],
-        k: int,
-        gain: OneOrPerLabel,
-        minimize: Sequence[str] = (),
-    ) -> None:
-        labels, n_labels = data.labels, len(chosen)
-        stack = [
-            measure
-            for at in range(max(map(len, chosen.values())))
-            for measure in measures_of(
-                labels, [own[at % len(own)] for own in chosen.values()], minimize, k, gain
-            )
-        ]
-        self.scoring = Scoring(data, (*stack, *read_ndcgs(labels.names, k, gain)))
-        self.scoring.warn_if_undefined()
-        by_label = sorted(range(len(stack)), key=lambda at: at % n_labels)
-        self.own = list({self.scoring.axes[at]: at for at in by_label}.values())
-        self.ndcgs = list(range(len(stack), len(stack) + n_labels))
-
-    def figures(self, scores: np.ndarray) -> np.ndarray:
-        """A row a query."""
-        return self.scoring.for_limits(scores)
-
-    def levels(self, figures: np.ndarray, columns: Sequence[int], confidence: float) -> list[Row]:
-        """The means of these columns of `figures`, with t intervals over queries."""
-        rows, means = [], self._estimates(figures)
-        for axis, mean in ((self.scoring.axes[at], means[at]) for at in columns):
-            low, high = mean.interval(confidence, axis.extent)
-            rows.append(
-                {"label": axis.label, "measure": axis.measure, "value": mean.mean}
-                | {"ci_low": low, "ci_high": high, "n_queries": mean.n_queries}
-            )
-        return rows
-
-    def differences(self, figures: np.ndarray, base: np.ndarray, confidence: float) -> list[Row]:
-        """Paired, with the columns of `compare_rankers`."""
-        rows, gaps = [], self._estimates(figures - base)
-        after, before = self.scoring.mean(figures), self.scoring.mean(base)
-        for at in self.own:
-            axis, gap, ndcg = self.scoring.axes[at], gaps[at], self.ndcgs[at % len(self.ndcgs)]
-            widest = axis.extent[1] - axis.extent[0]
-            low, high = gap.interval(confidence, (-widest, widest))
-            rows.append(
-                {"label": axis.label, "measure": axis.measure, "value": after[at]}
-                | {"baseline_value": before[at], "difference": gap.mean, "ci_low": low}
-                | {"ci_high": high, "p_value": gap.p_value, "n_queries": gap.n_queries}
-                | {"ndcg": after[ndcg], "baseline_ndcg": before[ndcg]}
-            )
-        return rows
-
-    def _estimates(self, figures: np.ndarray) -> list[Estimate]:
-        """Their errors include those of any learnt propensities."""
-        parts = np.hsplit(figures, figures.shape[1] // len(self.scoring.axes))
-        means = np.array(list(map(self.scoring.mean, parts)))
-        errors = (means - means[0]).T
-        return list(map(Estimate.widened, estimates(parts[0], self.scoring.weights), errors))
+def judge_of(
+    data: RankingData,
+    chosen: Mapping[str, Sequence[str]],
+    k: int,
+    gain: OneOrPerLabel,
+    minimize: Sequence[str] = (),
+) -> Judge:
+    """A label with fewer measures than another repeats them, so that each round is whole."""
+    measures: Measures = ()
+    for at in range(max(map(len, chosen.values()))):
+        one_round = [own[at % len(own)] for own in chosen.values()]
+        measures += measures_of(data.labels, one_round, minimize, k, gain)
+    return Judge(data, measures, k, gain)
 
 
 def judged_data(found: Targets, **settings: Any) -> RankingData:

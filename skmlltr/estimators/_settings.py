@@ -25,7 +25,8 @@ from skmlltr._lightgbm.monotone import check_monotone_settings, check_monotone_s
 from skmlltr._lightgbm.parameters import DEFAULTS, FIXED, PASSED_ON, Parameters, further_parameters
 from skmlltr._measures.measure import Measure
 from skmlltr._measures.objective import Loss, Objective
-from skmlltr._measures.reading import Measures, Minimize, minimized, read_measures, read_ndcgs
+from skmlltr._measures.reading import Measures, Minimize, minimized, read_measures, with_ndcgs
+from skmlltr._support.wording import spelled
 from skmlltr._training.job import Job
 
 LIMITS = ("max_drop", "min_ndcg", "at_least", "at_most")  # on held-out measures
@@ -110,7 +111,7 @@ def check_settings(ranker: Settings) -> None:
             kind, holds, description = _VALID[name]
             description += " or 'auto'" * (name in _CHOOSABLE)
             if not (isinstance(value, kind) and holds(value)):
-                raise ValueError(f"{name} must be {description}, got {value!r}.")
+                raise ValueError(f"{spelled(name)} must be {description}, got {value!r}.")
     further_parameters(ranker.booster_params)
 
 
@@ -150,7 +151,7 @@ def measures_among(ranker: Settings, grades: Mapping[str, bool]) -> dict[str, Me
 
 def watched(own: Measures, ranker: Settings, names: Sequence[str]) -> Measures:
     """What is measured on held-out queries: the labels' own measures, then their NDCGs."""
-    return own + read_ndcgs(names, ranker.k, ranker.gain)
+    return with_ndcgs(own, names, ranker.k, ranker.gain)
 
 
 def objective(ranker: Settings, data: RankingData) -> Objective:

@@ -7,11 +7,11 @@ import pandas as pd
 from skmlltr._data.per_label import OneOrPerLabel, PerLabel
 from skmlltr._data.positions import Biased
 from skmlltr._data.tables import Table, as_frame, row_values
-from skmlltr._goals.statistics import estimates
 from skmlltr._kernels.jit import threads
-from skmlltr._measures.reading import Minimize, measures_of, read_ndcgs
-from skmlltr._measures.scoring import Scoring
+from skmlltr._measures.reading import Minimize, measures_of
 from skmlltr._support.names import suggestion
+from skmlltr._support.wording import spelled
+from skmlltr.metrics._judge import Judge
 from skmlltr.metrics._ranking import judged_data
 
 
@@ -58,7 +58,7 @@ def compare_rankers(
         (those that count); and whatever the measure, `ndcg` and `baseline_ndcg` at `k`.
     """
     if not 0 < confidence < 1:
-        raise ValueError(f"confidence must be between 0 and 1, got {confidence!r}.")
+        raise ValueError(f"{spelled('confidence')} must be between 0 and 1, got {confidence!r}.")
     if (frame := as_frame(scores, "scores")) is not None:
         scores = dict(frame)
     if not isinstance(scores, Mapping):
@@ -74,30 +74,14 @@ def compare_rankers(
         y_true, qid, sample_weight, missing_labels, position, position_biased, propensity
     )
     with threads(None):
-        own = measures_of(data.labels, measure, minimize, k, gain)
-        scoring = Scoring(data, own + read_ndcgs(data.labels.names, k, gain))
-        per_query = {
-            name: scoring.per_query(row_values(values, data.labels.n_rows, f"scores[{name!r}]"))
+        judge = Judge(data, measures_of(data.labels, measure, minimize, k, gain), k, gain)
+        figures = {
+            name: judge.figures(row_values(values, data.labels.n_rows, f"scores[{name!r}]"))
             for name, values in scores.items()
         }
-    base = per_query.pop(baseline)
-    before, rows = scoring.mean(base).reshape(2, -1), []
-    scoring.warn_if_undefined()
-    for name, figures in per_query.items():
-        after, differences = (
-            scoring.mean(figures).reshape(2, -1),
-            estimates(figures - base, scoring.weights),
-        )
-        for at, (axis, paired) in enumerate(
-            zip(scoring.axes[: len(own)], differences, strict=False)
-        ):
-            widest = axis.extent[1] - axis.extent[0]
-            low, high = paired.interval(confidence, (-widest, widest))
-            rows.append(
-                {"ranker": name, "label": axis.label, "measure": axis.measure}
-                | {"value": after[0, at], "baseline_value": before[0, at]}
-                | {"difference": paired.mean, "ci_low": low, "ci_high": high}
-                | {"p_value": paired.p_value, "n_queries": paired.n_queries}
-                | {"ndcg": after[1, at], "baseline_ndcg": before[1, at]}
-            )
-    return pd.DataFrame(rows)
+    base = figures.pop(baseline)
+    return pd.DataFrame(
+        {"ranker": name} | row
+        for name, own in figures.items()
+        for row in judge.differences(own, base, confidence)
+    )

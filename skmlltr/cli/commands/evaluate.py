@@ -12,7 +12,13 @@ from skmlltr._data.per_label import per_label
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._kernels.jit import threads
 from skmlltr._support.names import listed, suggestion
-from skmlltr.cli._measuring import Judge, MeasureOptions, difference_lines, judged_data, level_lines
+from skmlltr.cli._measuring import (
+    MeasureOptions,
+    difference_lines,
+    judge_of,
+    judged_data,
+    level_lines,
+)
 from skmlltr.cli._models import features, load_model, models_and_data, with_features
 from skmlltr.cli._options import Repeated, argument, names, option
 from skmlltr.cli._reporting import ReportOptions, comparison, read_facets, write_page
@@ -112,7 +118,7 @@ def evaluate(
     with threads(None):
         chosen = measures.chosen(labels, file.format, {trec.LABEL: "ndcg"} if qrels else known)
         checked = _corrected(rows, roles, found, measures.position_biased, list(rankers.values()))
-        judge = Judge(checked, chosen, k, gains, names(measures.minimize))
+        judge = judge_of(checked, chosen, k, gains, names(measures.minimize))
         figures = {name: judge.figures(values) for name, values in scored.items()}
     if qrels:  # trec_eval counts a query without a relevant document as 0
         figures = {name: np.nan_to_num(values) for name, values in figures.items()}

@@ -12,9 +12,10 @@ from skmlltr._kernels.jit import threads
 from skmlltr._report.page import example_rule
 from skmlltr._report.segments import Facets
 from skmlltr._support.errors import InfeasibleError
+from skmlltr._support.wording import flag_of
 from skmlltr.cli import _cluster
 from skmlltr.cli._lightgbm_errors import blaming_booster_params
-from skmlltr.cli._measuring import Judge, MeasureOptions, Row, difference_lines, judged_data
+from skmlltr.cli._measuring import MeasureOptions, difference_lines, judge_of, judged_data
 from skmlltr.cli._methods import (
     LIMITS,
     Limits,
@@ -29,7 +30,6 @@ from skmlltr.cli._models import load_model
 from skmlltr.cli._options import Data, Overwrite, Repeated, option, per_label
 from skmlltr.cli._reporting import ReportOptions, comparison, read_facets, write_page
 from skmlltr.cli._terminal import Terminal, figure, limit_lines, table, title
-from skmlltr.cli._wording import flag_of
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.options import (
     FileOptions,
@@ -40,6 +40,7 @@ from skmlltr.cli.tables.options import (
 from skmlltr.cli.tables.targets import Targets, as_validation
 from skmlltr.cli.tables.writing import check_output
 from skmlltr.estimators._seam import BaseRanker, fitted_bias, schema_of, training_part
+from skmlltr.metrics._judge import Judge, Row
 
 _CONFIDENCE = 0.95  # of the gain's interval, as in evaluate
 
@@ -148,7 +149,7 @@ def train(
     with threads(model.jobs):
         for part, (rows, judged) in parts.items():
             checked = judged_data(judged, missing_labels=ranker.missing_labels, **bias)
-            judge = Judge(checked, chosen, ranker.k, ranker.gain)
+            judge = judge_of(checked, chosen, ranker.k, ranker.gain)
             figures = judge.figures(ranker.predict(rows))
             measured[part], ndcgs[f"{part}_ndcg"] = judge.scoring.mean(figures).reshape(2, -1)
         scores = judged["reference_scores"].T.copy() if roles.references else ()
