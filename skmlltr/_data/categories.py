@@ -9,6 +9,7 @@ import pandas as pd
 
 from skmlltr._data.tables import Table
 from skmlltr._support.names import listed, suggestion
+from skmlltr._support.wording import spelled
 
 Category = str | int | float | bool
 
@@ -23,13 +24,14 @@ def categorical_positions(
         return []
     if isinstance(setting, str) or np.ndim(setting) != 1:
         raise ValueError(
-            "categorical_features must be 'from_dtype', None, or a list of names or positions, "
-            f"got {setting!r}."
+            f"{spelled('categorical_features')} must be 'from_dtype', None, or a list of names or "
+            f"positions, got {setting!r}."
         )
     if np.asarray(setting).dtype == bool:
         if len(setting) != n_features:
             raise ValueError(
-                f"categorical_features has {len(setting)} flags, but X has {n_features} features."
+                f"{spelled('categorical_features')} has {len(setting)} flags, but X has "
+                f"{n_features} features."
             )
         return np.flatnonzero(setting).tolist()
     return sorted({feature_position(f, names, n_features, "categorical_features") for f in setting})
@@ -40,12 +42,18 @@ def feature_position(
 ) -> int:
     if not isinstance(feature, str):
         if feature not in range(n_features):
-            raise ValueError(f"{what} names position {feature}, but X has {n_features} features.")
+            raise ValueError(
+                f"{spelled(what)} names position {feature}, but X has {n_features} features."
+            )
         return int(feature)
     if names is None:
-        raise ValueError(f"{what} names {feature!r}, but X has no column names. Give positions.")
+        raise ValueError(
+            f"{spelled(what)} names {feature!r}, but X has no column names. Give positions."
+        )
     if feature not in names:
-        raise ValueError(f"{what} names {feature!r}, not a feature. {suggestion(feature, names)}")
+        raise ValueError(
+            f"{spelled(what)} names {feature!r}, not a feature. {suggestion(feature, names)}"
+        )
     return names.index(feature)
 
 

@@ -21,6 +21,7 @@ from skmlltr._data.query_column import query_column
 from skmlltr._data.tables import Table, as_frame, is_categorical, numbers, unmasked
 from skmlltr._support.errors import warn_caller
 from skmlltr._support.names import listed
+from skmlltr._support.wording import phrase
 
 _REQUEST_CELLS = 10**6  # beyond this the checks take no time to speak of, and a copy might
 _MOST_OWN_CODES = 2**16  # each split on a category takes a bit for every code up to its largest
@@ -224,7 +225,10 @@ def _encoded_frame(frame: pd.DataFrame, schema: Schema) -> Table:
         if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
             return _checked_matrix(frame.sparse.to_coo())
     matrix = np.empty(frame.shape, dtype=precision, order="F")
-    advice = "Drop it, encode it, or give it the category dtype (see categorical_features)."
+    advice = phrase(
+        python="Drop it, encode it, or give it the category dtype (see categorical_features).",
+        command="Name it in --drop or --categorical.",
+    )
     for j, (name, column) in enumerate(frame.items()):
         if j in schema.categories:
             matrix[:, j] = encode(column, schema.categories[j], name)

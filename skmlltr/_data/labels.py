@@ -15,6 +15,7 @@ from skmlltr._data.queries import Queries
 from skmlltr._data.tables import Table, as_array, as_frame, numbers
 from skmlltr._data.weights import read_weights, weigh
 from skmlltr._support.names import listed
+from skmlltr._support.wording import phrase, row_number
 
 MAX_LABELS = 64
 _TOP_GRADE = 31  # the most that LightGBM and XGBoost take as a grade
@@ -53,7 +54,9 @@ class Labels:
             label[:] = numbers(column, f"Label {name!r}")
             if (infinite := np.isinf(label)).any():
                 row = infinite.argmax()
-                raise ValueError(f"Label {name!r} is infinite in row {row}: {label[row]}.")
+                raise ValueError(
+                    f"Label {name!r} is infinite in row {row_number(row)}: {label[row]}."
+                )
         return cls(names, values, np.empty((len(names), 0), np.float32), np.empty((0, 2)), ())
 
     def weighed(
@@ -104,7 +107,7 @@ class Labels:
         hidden = self.exposure.positions == 0
         if (earned := hidden & (np.abs(self.values[label]) > 0)).any():
             raise ValueError(
-                f"Row {earned.argmax()} has no position, so it was not shown, yet its "
+                f"Row {row_number(earned.argmax())} has no position, so it was not shown, yet its "
                 f"{self.names[label]!r} is {self.values[label, earned.argmax()]:g}. Give it a "
                 "position, or make the label missing."
             )
@@ -130,9 +133,13 @@ def _settle_missing(values: np.ndarray, counted: np.ndarray, name: str, choice: 
         raise ValueError(f"missing_labels must be 'raise', 'unknown' or a number, got {choice!r}.")
     elif choice == "raise" and (missing := missing & counted).any():
         raise ValueError(
-            f"Label {name!r} is missing (NaN) in row {missing.argmax()}. If such rows were not "
-            f"judged, set missing_labels={{{name!r}: 'unknown'}}. If missing means none, as for a "
-            f"purchase, set missing_labels={{{name!r}: 0}}."
+            f"Label {name!r} is missing (NaN) in row {row_number(missing.argmax())}. "
+            + phrase(
+                python=f"If such rows were not judged, set missing_labels={{{name!r}: 'unknown'}}. "
+                f"If missing means none, as for a purchase, set missing_labels={{{name!r}: 0}}.",
+                command=f"If such rows were not judged, give --unknown-label {name!r}. "
+                f"If missing means none, as for a purchase, give --fill-label {name!r}=0.",
+            )
         )
 
 

@@ -8,6 +8,7 @@ from skmlltr._data.features import Features
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._support.errors import warn_caller
+from skmlltr._support.wording import phrase
 
 _PROBED_ROWS = 400
 _FEWEST_REPEATS = 10  # of a position, so that no feature follows the positions by chance
@@ -35,7 +36,8 @@ def refuse_position_feature(data: RankingData) -> None:
     if (follows := (moves == steps).all(axis=1) | (moves == -steps).all(axis=1)).any():
         raise ValueError(
             f"The feature {_name(data.features, columns[follows.argmax()])} is the position at "
-            "which a row was shown, which is not known until it is ranked. Drop it from X."
+            "which a row was shown, which is not known until it is ranked. "
+            + phrase(python="Drop it from X.", command="Name it in --drop.")
         )
 
 
@@ -52,7 +54,8 @@ def notice_leaks(data: RankingData, labels: list[int]) -> None:
             warn_caller(
                 f"The feature {_name(features, found[0])} gives the label {name!r} away: ranking "
                 f"by it alone reaches an NDCG of {found[1]:.3f}. Unless it is known when a query "
-                "is ranked, drop it from X, or held-out figures will be far too good."
+                f"is ranked, {phrase(python='drop it from X', command='name it in --drop')}, "
+                "or held-out figures will be far too good."
             )
 
 

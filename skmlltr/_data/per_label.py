@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skmlltr._support.names import listed, suggestion
+from skmlltr._support.wording import phrase, spelled
 
 Label = str | int
 PerLabel = Mapping[Any, Any] | Sequence[Any] | np.ndarray  # as users give it, and checked here
@@ -19,13 +20,14 @@ def label_position(label: object, names: Sequence[str], what: str) -> int:
     if isinstance(label, Integral) and not isinstance(label, bool):
         if not 0 <= int(label) < len(names):
             raise ValueError(
-                f"{what} names label position {label}, but positions run from 0 to "
+                f"{spelled(what)} names label position {label}, but positions run from 0 to "
                 f"{len(names) - 1}: {listed(names)}."
             )
         return int(label)
     if not isinstance(label, str) or label not in names:
         raise ValueError(
-            f"{what} names the label {label!r}, which y does not have. "
+            f"{spelled(what)} names the label {label!r}, "
+            f"which {phrase(python='y does not have', command='is not in --labels')}. "
             f"{suggestion(str(label), list(names))}"
         )
     return list(names).index(label)
@@ -36,18 +38,19 @@ def per_label(setting: object, names: Sequence[str], what: str, default: object)
     if isinstance(setting, Mapping | pd.Series):
         given = {label_position(key, names, what): value for key, value in setting.items()}
         if len(given) < len(setting):
-            raise ValueError(f"{what} names one label twice, by name and by position.")
+            raise ValueError(f"{spelled(what)} names one label twice, by name and by position.")
         values = [given.get(position) for position in range(len(names))]
     elif isinstance(setting, Sequence | np.ndarray) and np.ndim(setting) == 1:
         values = list(setting)
         if len(values) != len(names):
             raise ValueError(
-                f"{what} has length {len(values)}, but there are {len(names)} labels: "
+                f"{spelled(what)} has length {len(values)}, but there are {len(names)} labels: "
                 f"{listed(names)}."
             )
     else:
         raise ValueError(
-            f"{what} must be a dict by label or a sequence with one value a label, got {setting!r}."
+            f"{spelled(what)} must be a dict by label or a sequence with one value a label, got "
+            f"{setting!r}."
         )
     return [default if value is None else value for value in values]
 
@@ -70,7 +73,7 @@ def numbers_per_label(
             isinstance(value, Real) and np.isfinite(float(value)) and (signed or float(value) >= 0)
         ):
             raise ValueError(
-                f"{what} must be finite{'' if signed else ' and non-negative'}, "
+                f"{spelled(what)} must be finite{'' if signed else ' and non-negative'}, "
                 f"but is {value} for label {name!r}."
             )
     return np.array([default if value is None else value for value in values], dtype=np.float64)
@@ -80,13 +83,13 @@ def label_weights(setting: object, names: Sequence[str], what: str = "preference
     """Non-negative weights, not all zero. A label left out of a dict gets zero."""
     weights = numbers_per_label(setting, names, what, default=0.0)
     if not weights.any():
-        raise ValueError(f"{what} is zero for every label; at least one must be positive.")
+        raise ValueError(f"{spelled(what)} is zero for every label; at least one must be positive.")
     return weights
 
 
 def is_balanced(preference: object) -> bool:
     if isinstance(preference, str) and preference != "balanced":
         raise ValueError(
-            f"preference must be 'balanced', a dict or a sequence, got {preference!r}."
+            f"{spelled('preference')} must be 'balanced', a dict or a sequence, got {preference!r}."
         )
     return isinstance(preference, str)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from skmlltr._data.per_label import Label, PerLabel, label_position, per_label
 from skmlltr._data.tables import Table, as_array, numbers
+from skmlltr._support.wording import phrase, row_number, spelled
 
 MAX_POSITION = 100_000  # a propensity is kept for each
 
@@ -47,8 +48,9 @@ class Exposure:
         if position is None:
             if biased_labels(biased, names) or propensity is not None:
                 raise ValueError(
-                    "A label depends on being seen, so position= is needed: the place at which "
-                    "each row was shown. If every row was seen, give each the position 1."
+                    "A label depends on being seen, so "
+                    f"{phrase(python='position=', command='--position')} is needed: the place at "
+                    "which each row was shown. If every row was seen, give each the position 1."
                 )
             return None
         given = [propensity] * len(names)
@@ -58,12 +60,18 @@ class Exposure:
             named = [label for label, chances in enumerate(given) if chances is not None]
             labels = named if biased is None else labels
             if strays := [names[label] for label in named if label not in labels]:
-                raise ValueError(f"propensity names {strays[0]!r}, but position_biased does not.")
+                raise ValueError(
+                    f"propensity names {strays[0]!r}, but {spelled('position_biased')} does not."
+                )
         if biased is None and not labels:
             if len(names) > 1:
                 raise ValueError(
-                    "With position and several labels, position_biased must name those that "
-                    f"depend on being seen, as in position_biased=[{names[0]!r}]."
+                    f"With {spelled('position')} and several labels, {spelled('position_biased')} "
+                    "must name those that depend on being seen, as in "
+                    + phrase(
+                        python=f"position_biased=[{names[0]!r}].",
+                        command=f"--position-biased {names[0]!r}.",
+                    )
                 )
             labels = [0]
         propensities = {label: _read_propensity(given[label]) for label in labels}
@@ -84,16 +92,17 @@ def _read_positions(position: Table, n_rows: int) -> np.ndarray:
     array = as_array(position)
     if array.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
-            f"position must have one value a row, shape ({n_rows},), not {array.shape}."
+            f"{spelled('position')} must have one value a row, shape ({n_rows},), not "
+            f"{array.shape}."
         )
     values = numbers(pd.Series(array.reshape(n_rows)), "position")
     if (shown := ~np.isnan(values)).sum() == 0:
-        raise ValueError("position is missing in every row, so no row was shown.")
+        raise ValueError(f"{spelled('position')} is missing in every row, so no row was shown.")
     if (bad := shown & ((values < 1) | (values > MAX_POSITION) | (values != values.round()))).any():
         raise ValueError(
-            f"position must be a whole number from 1 to {MAX_POSITION:,}, but is "
-            f"{values[bad.argmax()]:g} in row {bad.argmax()}. The top of the page is 1, and a row "
-            "that was not shown has a missing position."
+            f"{spelled('position')} must be a whole number from 1 to {MAX_POSITION:,}, but is "
+            f"{values[bad.argmax()]:g} in row {row_number(bad.argmax())}. The top of the page is "
+            "1, and a row that was not shown has a missing position."
         )
     return np.where(shown, values, 0).astype(np.int32)
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skmlltr._data.tables import Table, as_array
+from skmlltr._support.wording import row_number
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +63,9 @@ def _number_ids(qid: Table, n_rows: int) -> np.ndarray:
     codes, distinct = pd.factorize(ids)
     # Nullable and Arrow floats can hold a NaN that pandas does not count as missing.
     if (missing := np.append(pd.isna(np.asarray(distinct)), True)[codes]).any():
-        raise ValueError(f"qid is missing in row {missing.argmax()}. Every row needs a query id.")
+        raise ValueError(
+            f"qid is missing in row {row_number(missing.argmax())}. Every row needs a query id."
+        )
     if ids.dtype.kind == "f":
         precision = np.finfo(getattr(ids.dtype, "numpy_dtype", ids.dtype))
         if np.abs(distinct).max() >= 2.0 ** (precision.nmant + 1):

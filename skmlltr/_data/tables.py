@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from skmlltr._support.names import listed
+from skmlltr._support.wording import row_number, spelled
 
 Table = Any  # a user's table, matrix or column, from any library
 
@@ -79,7 +80,8 @@ def numbers(column: pd.Series, what: str, advice: str = "") -> np.ndarray:
         strays = (v for v in column.dropna() if not isinstance(v, Real | Decimal | np.bool_))
         if example := listed(islice(strays, 1)):
             raise ValueError(
-                f"{what} must hold numbers, but has {column.dtype} values such as {example}. "
+                f"{spelled(what)} must hold numbers, but has {column.dtype} values such as "
+                f"{example}. "
                 f"{advice}".rstrip()
             )
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -92,7 +94,8 @@ def row_values(values: Table, n_rows: int, what: str, advice: str = "") -> np.nd
     array = as_array(values)
     if array.shape not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
-            f"{what} must have one value a row, shape ({n_rows},), not {array.shape}.{advice}"
+            f"{spelled(what)} must have one value a row, shape ({n_rows},), not "
+            f"{array.shape}.{advice}"
         )
     array = array.reshape(n_rows)
     if array.dtype.kind not in "biuf":
@@ -100,5 +103,7 @@ def row_values(values: Table, n_rows: int, what: str, advice: str = "") -> np.nd
     array = array.astype(np.float64)  # a copy: numba compiles anew for a read-only array
     if not (finite := np.isfinite(array)).all():
         row = int(finite.argmin())
-        raise ValueError(f"{what} must be finite, but is {array[row]} in row {row}.")
+        raise ValueError(
+            f"{spelled(what)} must be finite, but is {array[row]} in row {row_number(row)}."
+        )
     return array

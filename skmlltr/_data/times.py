@@ -11,6 +11,7 @@ from skmlltr._data.queries import Queries
 from skmlltr._data.reducer import LOCAL, Reducer
 from skmlltr._data.tables import Table, as_array, holds_numbers, row_values
 from skmlltr._support.errors import warn_caller
+from skmlltr._support.wording import row_number, spelled
 
 _SHARE_WORTH_A_WARNING = 0.2
 
@@ -54,12 +55,15 @@ def row_times(time: Table, n_rows: int) -> np.ndarray:
     """Numbers as they are, and dates as UTC `datetime64`."""
     if np.shape(time) not in ((n_rows,), (n_rows, 1)):
         raise ValueError(
-            f"time must have one value a row, shape ({n_rows},), not {np.shape(time)}."
+            f"{spelled('time')} must have one value a row, shape ({n_rows},), not {np.shape(time)}."
         )
     column = time if isinstance(time, pd.Series) else pd.Series(as_array(time).reshape(n_rows))
     codes, distinct = pd.factorize(column)
     if (codes < 0).any():
-        raise ValueError(f"time is missing in row {codes.argmin()}. Every row needs a time.")
+        raise ValueError(
+            f"{spelled('time')} is missing in row {row_number(codes.argmin())}. Every row needs a "
+            "time."
+        )
     values = pd.Series(np.asarray(distinct)).infer_objects()
     if values.dtype.kind in "ium":  # exactly: float64 would merge nanoseconds
         return values.to_numpy()[codes]
@@ -83,12 +87,13 @@ def _dates(values: pd.Series, codes: np.ndarray) -> pd.Series:
     if not readings:
         at = standard.isna().argmax()
         raise ValueError(
-            f"time cannot be read in row {(codes == at).argmax()}: {values[at]!r}. Give numbers, "
+            f"{spelled('time')} cannot be read in row {row_number((codes == at).argmax())}: "
+            f"{values[at]!r}. Give numbers, "
             "datetimes, or dates in one spelling, such as 2024-12-31 23:59."
         )
     if (differ := readings[0] != readings[-1]).any():
         raise ValueError(
-            f"time is ambiguous: {values[differ.argmax()]!r} may have the day or the month first. "
-            "Write the dates as in 2024-12-31."
+            f"{spelled('time')} is ambiguous: {values[differ.argmax()]!r} may have the day or the "
+            "month first. Write the dates as in 2024-12-31."
         )
     return readings[0]

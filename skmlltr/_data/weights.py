@@ -5,6 +5,7 @@ import numpy as np
 from skmlltr._data.queries import Queries
 from skmlltr._data.tables import Table, as_array, as_frame, row_values
 from skmlltr._support.names import listed
+from skmlltr._support.wording import row_number, spelled
 
 
 def read_weights(sample_weight: Table, names: tuple[str, ...], n_rows: int) -> np.ndarray:
@@ -13,7 +14,8 @@ def read_weights(sample_weight: Table, names: tuple[str, ...], n_rows: int) -> n
     if frame is not None and frame.shape[1] > 1 and set(frame) & set(names):
         if set(frame) != set(names):
             raise ValueError(
-                f"sample_weight has {listed(frame)}, but the labels are {listed(names)}."
+                f"{spelled('sample_weight')} has {listed(frame)}, but the labels are "
+                f"{listed(names)}."
             )
         sample_weight = frame[list(names)]
     array = as_array(sample_weight)
@@ -24,9 +26,13 @@ def read_weights(sample_weight: Table, names: tuple[str, ...], n_rows: int) -> n
     columns = array.T if array.shape == (n_rows, len(names)) else [array]
     weights = np.array([row_values(c, n_rows, "sample_weight", advice) for c in columns])
     if (negative := (weights < 0).any(axis=0)).any():
-        raise ValueError(f"sample_weight is negative in row {negative.argmax()}.")
+        raise ValueError(
+            f"{spelled('sample_weight')} is negative in row {row_number(negative.argmax())}."
+        )
     if not weights.any():
-        raise ValueError("sample_weight is zero in every row; some weight must be above zero.")
+        raise ValueError(
+            f"{spelled('sample_weight')} is zero in every row; some weight must be above zero."
+        )
     return weights
 
 

@@ -14,6 +14,7 @@ from skmlltr._goals.stepwise import batch_draws, draws_like, step_down
 from skmlltr._goals.verdicts import ROUNDING, Check, Verdict
 from skmlltr._measures.scoring import Axis, unit_free
 from skmlltr._support.errors import InfeasibleError
+from skmlltr._support.wording import spelled
 
 
 class Limit(NamedTuple):
@@ -82,10 +83,13 @@ class Limits:
         names = [axis.label for axis in axes[: len(axes) // 2]]
         if not (confidence is None or (isinstance(confidence, Real) and 0.5 <= confidence < 1)):
             raise ValueError(
-                f"confidence must be None, or at least 0.5 and below 1, got {confidence!r}."
+                f"{spelled('confidence')} must be None, or at least 0.5 and below 1, "
+                f"got {confidence!r}."
             )
         if primary is None and len(names) > 1:
-            raise ValueError(f"primary must name the label to maximise, as in {names[0]!r}.")
+            raise ValueError(
+                f"{spelled('primary')} must name the label to maximise, as in {names[0]!r}."
+            )
         drops = numbers_per_label(max_drop, names, "max_drop").tolist()
         ndcgs = numbers_per_label(min_ndcg, names, "min_ndcg").tolist()
         floors = numbers_per_label(at_least, names, "at_least", signed=True).tolist()
@@ -94,15 +98,17 @@ class Limits:
         for label, name in enumerate(names):
             if drops[label] >= 1:
                 raise ValueError(
-                    f"max_drop is a share below 1 (0.01 is 1%), but is {drops[label]:g} for "
-                    f"{name!r}."
+                    f"{spelled('max_drop')} is a share below 1 (0.01 is 1%), but is "
+                    f"{drops[label]:g} for {name!r}."
                 )
             if ndcgs[label] > 1:
                 raise ValueError(
-                    f"min_ndcg can be at most 1, but is {ndcgs[label]:g} for {name!r}."
+                    f"{spelled('min_ndcg')} can be at most 1, but is {ndcgs[label]:g} for {name!r}."
                 )
             if floors[label] > caps[label]:
-                raise ValueError(f"at_least is above at_most for {name!r}.")
+                raise ValueError(
+                    f"{spelled('at_least')} is above {spelled('at_most')} for {name!r}."
+                )
             each += [
                 Limit(label, axes[label].sign, drops[label], relative=True),
                 Limit(len(names) + label, 1, ndcgs[label]),

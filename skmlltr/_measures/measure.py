@@ -8,6 +8,7 @@ from typing import ClassVar
 import numpy as np
 
 from skmlltr._measures.top import Listing, Top
+from skmlltr._support.wording import phrase, row_number
 
 _MAX_GAIN = 1e300  # leaves room to add up a query's gains in float64
 # Of 1, 2 and 4, it gave the best held-out value, mean and recall on a simulated shop, by under 3%.
@@ -68,10 +69,16 @@ class Measure(ABC):
         """Why this measure cannot take a label with these values, if it cannot."""
         if not self.takes_negatives and (negative := values < 0).any():
             return (
-                f"is negative in row {negative.argmax()}: {values[negative.argmax()]}, and "
-                f"{self.name} takes values from 0 up. If that means not judged, make it NaN and "
-                "set missing_labels='unknown'. If it is an amount, use measure='value' or 'mean', "
-                "and name a cost in minimize."
+                f"is negative in row {row_number(negative.argmax())}: {values[negative.argmax()]}, "
+                f"and {self.name} takes values from 0 up. "
+                + phrase(
+                    python="If that means not judged, make it NaN and set "
+                    "missing_labels='unknown'. If it is an amount, use measure='value' or 'mean', "
+                    "and name a cost in minimize.",
+                    command="If that means not judged, make it empty and give --unknown-label. If "
+                    "it is an amount, use --measure LABEL=value or mean, and name a cost in "
+                    "--minimize.",
+                )
             )
         if not self.takes_row_weights and not np.allclose(widths, 1):
             return f"has weights that differ within a query, for which {self.name} is not defined."
@@ -79,7 +86,9 @@ class Measure(ABC):
             if self.gains(largest := np.fmax.reduce(np.abs(values), keepdims=True)) > _MAX_GAIN:
                 return (
                     f"reaches {largest[0]:g}, and its gain would overflow. Rescale the label, "
-                    "or use gain='linear' in place of an exponential gain."
+                    "or use "
+                    + phrase(python="gain='linear'", command="--gain linear")
+                    + " in place of an exponential gain."
                 )
         return None
 

@@ -16,6 +16,7 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._lightgbm.logging_order import LoggingOrder
 from skmlltr._support.errors import warn_caller
 from skmlltr._support.names import listed
+from skmlltr._support.wording import phrase
 
 # The log propensity is piecewise linear in the log position. Its prior lets the first slope be
 # anything usual, and lets it change enough for exponential decay, but is a power law on few clicks.
@@ -42,7 +43,9 @@ def with_learnt_propensities(data: RankingData, n_threads: int) -> RankingData:
             "This log cannot tell position from relevance: the order in which rows were shown "
             "follows almost wholly from their features. So the propensities of "
             f"{listed(data.labels.names[at] for at in unknown)} are a guess, and no limit will be "
-            "certified. Give propensity=, or log queries in a partly random order."
+            "certified. Give "
+            + phrase(python="propensity=", command="--set propensity=[1,0.5,...]")
+            + ", or log queries in a partly random order."
         )
     return data.with_propensities({at: _learn(data, exposure, at, order) for at in unknown})
 

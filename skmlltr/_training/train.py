@@ -8,6 +8,7 @@ import numpy as np
 from skmlltr._goals.goal import Goal, Record
 from skmlltr._support.errors import warn_convergence
 from skmlltr._support.progress import progress_bar
+from skmlltr._support.wording import spelled
 from skmlltr._training.ensembles import Ensemble, OneModel
 from skmlltr._training.job import Job
 from skmlltr._training.monitor import Monitor
@@ -69,13 +70,15 @@ def train(
         warn_convergence(
             f"LightGBM could not split in {stalled_rounds} round(s), so this fit added "
             f"{n_trees} tree(s){'' if n_trees else ' and learned nothing'}. Lower "
-            "min_child_samples, min_child_weight or the regularisation, or add data."
+            f"{spelled('min_child_samples')}, min_child_weight or the regularisation, or add data."
         )
     if len(path) > 1 and not n_trees:
-        warn_convergence("No new tree improved on init_model, so the result is that model.")
+        warn_convergence(
+            f"No new tree improved on {spelled('init_model')}, so the result is that model."
+        )
     if ensemble.diverged(history["alpha"], np.array([record.cost for record in records])):
         warn_convergence(
             "Training diverged: the costs ended far above those of an untrained model. Lower "
-            "learning_rate, or raise min_child_weight or reg_lambda."
+            f"{spelled('learning_rate')}, or raise min_child_weight or reg_lambda."
         )
     return Trained(ensemble.booster(monitor.factors), records[-1], history, n_fallbacks, path)

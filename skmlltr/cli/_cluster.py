@@ -9,8 +9,8 @@ import pandas as pd
 
 from skmlltr._data.tables import Table
 from skmlltr._support.names import suggestion
+from skmlltr._support.wording import flag_of
 from skmlltr.cli._options import names
-from skmlltr.cli._wording import flag_of
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import check_later

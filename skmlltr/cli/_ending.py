@@ -12,7 +12,6 @@ from lightgbm.basic import LightGBMError
 from skmlltr._support.errors import InfeasibleError
 from skmlltr._support.wording import command_line_wording
 from skmlltr.cli._terminal import tell
-from skmlltr.cli._wording import cause_of, reworded
 
 BAD_INPUT, INFEASIBLE = 2, 3
 _UsageError: Any = typer.BadParameter.__base__  # Typer's own or Click's, depending on the release
@@ -26,7 +25,7 @@ def status_of(command: Callable[[], int]) -> int:
     def warn_once(message: Warning | str, *_: Any) -> None:
         if str(message) not in told:
             told.add(str(message))
-            tell(f"warning: {reworded(str(message))}")
+            tell(f"warning: {message}")
 
     with warnings.catch_warnings(), command_line_wording():
         warnings.showwarning = warn_once  # type: ignore[assignment]
@@ -36,11 +35,11 @@ def status_of(command: Callable[[], int]) -> int:
             place = error.ctx.command_path if error.ctx else "skmlltr"
             return _fail(f"{error.format_message().rstrip('.')} (see '{place} --help')")
         except InfeasibleError as error:
-            return _fail(cause_of(error), INFEASIBLE)
+            return _fail(error, INFEASIBLE)
         except OSError as error:
             return _fail(f"{error.filename}: {error.strerror}." if error.filename else error)
         except (ValueError, ImportError, LightGBMError) as error:
-            return _fail(cause_of(error))
+            return _fail(error)
         except MemoryError:
             return _fail("There is not enough memory. Use fewer rows, columns or --jobs.", 1)
 

@@ -8,8 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from skmlltr._support.names import suggestion
+from skmlltr._support.wording import flag_of
 from skmlltr.cli._options import Repeated, literal, panel, per_label, share
-from skmlltr.cli._wording import flag_of
 from skmlltr.estimators import RANKERS
 from skmlltr.estimators._seam import BaseRanker, Settings, check_settings, takes_reference
 

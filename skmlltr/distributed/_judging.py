@@ -15,6 +15,7 @@ from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import threads
 from skmlltr._measures.reading import checked
 from skmlltr._measures.scoring import Scoring
+from skmlltr._support.wording import spelled
 from skmlltr.distributed._fit import loaded, run
 from skmlltr.distributed._messages import Request
 from skmlltr.distributed._reader import (
@@ -110,7 +111,9 @@ def select(
     features = _features(front, data)
     if reference_model is not None:
         if reference_column is not None:
-            raise ValueError("Give either reference_model or reference_column, not both.")
+            raise ValueError(
+                f"Give either {spelled('reference_model')} or reference_column, not both."
+            )
         models = loaded(reference_model, "reference_model")
         data = data.assign(**{name: _predict(front, data, model) for name, model in models.items()})
         reference_column = list(models)

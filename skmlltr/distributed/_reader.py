@@ -20,6 +20,7 @@ from skmlltr._data.tables import Table, as_frame, holds_numbers, numbers
 from skmlltr._data.times import row_times
 from skmlltr._measures.reading import checked
 from skmlltr._support.names import listed, suggestion
+from skmlltr._support.wording import row_number, spelled
 from skmlltr.estimators._seam import (
     BaseRanker,
     check_correctable,
@@ -91,7 +92,7 @@ class Reader:
         if qid not in columns and (qid is None or qid != data.index.name):
             raise ValueError(
                 f"No query ids: {name} has no column or index named {ranker.qid_column!r}. "
-                "The ranker's qid_column sets the name."
+                f"{spelled('qid_column')} sets the name."
             )
         roles = {
             "labels": labels,
@@ -237,7 +238,7 @@ def require_columns(names: Sequence[str], columns: Sequence[str], role: str, tab
     for name in names:
         if name not in columns:
             raise ValueError(
-                f"{role} names {name!r}, which is not a column of {table}. "
+                f"{spelled(role)} names {name!r}, which is not a column of {table}. "
                 f"{suggestion(str(name), columns)}"
             )
 
@@ -275,7 +276,8 @@ def iso_times(column: pd.Series) -> np.ndarray:
         dates = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
         if (unread := dates.isna() & column.notna()).any():
             raise ValueError(
-                f"time cannot be read in row {unread.argmax()}: {column[unread].iloc[0]!r}. On "
+                f"{spelled('time')} cannot be read in row {row_number(unread.argmax())}: "
+                f"{column[unread].iloc[0]!r}. On "
                 "Dask, give numbers, datetimes, or dates as in 2024-12-31 23:59."
             )
         column = dates

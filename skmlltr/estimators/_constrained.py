@@ -8,6 +8,7 @@ import numpy as np
 
 from skmlltr._data.per_label import Label, PerLabel, label_position, numbers_per_label
 from skmlltr._goals.bounds import Bounds, WithinBounds
+from skmlltr._support.wording import spelled
 from skmlltr._training.job import Job
 from skmlltr._training.rules import Rule, only_label
 from skmlltr._training.tuning import tuned
@@ -49,9 +50,11 @@ class ConstrainedRanker(BaseRanker):
             )
         primary = label_position(0 if self.primary is None else self.primary, names, "primary")
         if not np.isnan(bounds[primary]):
-            raise ValueError(f"bounds has a value for {names[primary]!r}, the primary label.")
+            raise ValueError(
+                f"{spelled('bounds')} has a value for {names[primary]!r}, the primary label."
+            )
         if self.relative:
             if (reference := job.objective.reference_costs) is None:
-                raise ValueError("relative=True needs reference_scores in fit.")
+                raise ValueError(f"relative=True needs {spelled('reference_scores')}.")
             bounds = bounds * reference
         return Bounds(primary, bounds)

@@ -9,6 +9,7 @@ from skmlltr._data.categories import Category, plain
 from skmlltr._data.features import Schema
 from skmlltr._lightgbm.forest import Forest
 from skmlltr._support.names import listed
+from skmlltr._support.wording import spelled
 from skmlltr.estimators._settings import Settings
 
 Model = lightgbm.Booster | lightgbm.LGBMModel | Settings | str | os.PathLike
@@ -25,10 +26,10 @@ def continued(init_model: Model, schema: Schema, what: str) -> tuple[lightgbm.Bo
     if not isinstance(init_model, lightgbm.Booster):
         if not isinstance(init_model, Model):
             raise ValueError(
-                f"{what} must be a fitted skmlltr ranker, a fitted LightGBM estimator or a "
-                f"lightgbm.Booster, got {type(init_model).__name__}."
+                f"{spelled(what)} must be a fitted skmlltr ranker, a fitted LightGBM estimator or "
+                f"a lightgbm.Booster, got {type(init_model).__name__}."
             )
-        check_is_fitted(init_model, msg=f"{what}, a %(name)s, is not fitted.")
+        check_is_fitted(init_model, msg=f"{spelled(what)}, a %(name)s, is not fitted.")
     booster = getattr(init_model, "booster_", init_model)
     check_additive(Forest.of(booster, num_iteration=1), what)
 
@@ -37,7 +38,7 @@ def continued(init_model: Model, schema: Schema, what: str) -> tuple[lightgbm.Bo
     # A column of the model's own codes reaches its trees unchanged as a number too.
     if (fitted.categories.keys() ^ schema.categories.keys()) - set(fitted.own_codes):
         raise ValueError(
-            f"{what} has categorical features at positions {sorted(fitted.categories)}, "
+            f"{spelled(what)} has categorical features at positions {sorted(fitted.categories)}, "
             f"but X has them at {sorted(schema.categories)}."
         )
     return booster, schema.with_known(fitted.categories)
@@ -45,7 +46,9 @@ def continued(init_model: Model, schema: Schema, what: str) -> tuple[lightgbm.Bo
 
 def check_additive(forest: Forest, what: str) -> None:
     if forest.header["num_tree_per_iteration"] != "1" or "average_output" in forest.header:
-        raise ValueError(f"{what} must add up one tree a round: not multiclass, not a forest.")
+        raise ValueError(
+            f"{spelled(what)} must add up one tree a round: not multiclass, not a forest."
+        )
 
 
 def _lightgbm_schema(booster: lightgbm.Booster, schema: Schema, what: str) -> Schema:
@@ -58,7 +61,7 @@ def _lightgbm_schema(booster: lightgbm.Booster, schema: Schema, what: str) -> Sc
     lists, positions = booster.pandas_categorical or [], sorted(schema.categories)
     if lists and (stray := set(Forest.of(booster).categorical_features()).difference(positions)):
         raise ValueError(
-            f"{what} has categorical features at positions {sorted(stray)}, "
+            f"{spelled(what)} has categorical features at positions {sorted(stray)}, "
             f"but X has them at {positions}."
         )
     coded = [
@@ -68,7 +71,7 @@ def _lightgbm_schema(booster: lightgbm.Booster, schema: Schema, what: str) -> Sc
     ]
     if len(lists) != len(coded):
         raise ValueError(
-            f"{what} has {len(lists)} categorical features, but X has {len(positions)}."
+            f"{spelled(what)} has {len(lists)} categorical features, but X has {len(positions)}."
         )
     categories = {j: list(map(plain, known)) for j, known in zip(coded, lists, strict=True)}
     categories |= {j: _own_codes(schema.categories[j], what) for j in positions if j not in coded}
@@ -79,7 +82,7 @@ def _own_codes(values: list[Category], what: str) -> list[Category]:
     """The categories of a model that read each value as its own code."""
     if not all(isinstance(v, int | float) and 0 <= v < _MAX_CODE and v % 1 == 0 for v in values):
         raise ValueError(
-            f"{what} knows no category names, so categories must be its integer codes "
+            f"{spelled(what)} knows no category names, so categories must be its integer codes "
             f"(below {_MAX_CODE:,}). X has {listed(values, 3)}."
         )
     return list(range(int(max(values, default=0)) + 1))

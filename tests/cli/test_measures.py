@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import skmlltr
-from skmlltr.cli._wording import reworded
 
 THEIRS = {"ndcg@5": "nDCG@5", "ndcg@20": "nDCG@20", "map@100": "AP", "mrr@100": "RR"}
 THEIRS |= {"recall@10": "R@10"}
@@ -178,8 +177,3 @@ def test_a_limit_out_of_reach_is_refused_before_training(run, quick):
     options = "--method guardrail --primary relevance --at-least revenue=1e9 --out m -q"
     assert "reachable range" in run(f"train {quick} {options}", status=3).err
     assert not Path("m").exists()
-
-
-def test_paths_and_plain_words_are_not_reworded():
-    message = "runs/max_drop and at_most.csv: the time is up for the primary label's gain."
-    assert reworded(message) == message

@@ -11,6 +11,7 @@ from sklearn.model_selection import ParameterGrid
 from skmlltr._data.labels import Labels
 from skmlltr._data.per_label import is_balanced, label_position, label_weights, numbers_per_label
 from skmlltr._support.names import listed
+from skmlltr._support.wording import spelled
 from skmlltr.estimators import LSRanker
 from skmlltr.estimators._seam import (
     BaseRanker,
@@ -165,8 +166,8 @@ def _read_trade_offs(trade_offs: object, n_labels: int) -> int | list[object]:
     elif isinstance(trade_offs, list | tuple | np.ndarray) and len(trade_offs):
         return list(trade_offs)
     raise ValueError(
-        "trade_offs must be 'auto', a positive count, or a list of preferences or bounds, "
-        f"got {trade_offs!r}."
+        f"{spelled('trade_offs')} must be 'auto', a positive count, or a list of preferences or "
+        f"bounds, got {trade_offs!r}."
     )
 
 
@@ -180,7 +181,7 @@ def _own(ranker: BaseRanker, names: Sequence[str], has_reference: bool) -> dict[
     if not isinstance(ranker, ConstrainedRanker):
         return {}
     if ranker.relative and not has_reference:
-        raise ValueError("relative=True needs reference_scores in fit.")
+        raise ValueError(f"relative=True needs {spelled('reference_scores')}.")
     primary = 0 if ranker.primary is None else ranker.primary
     return {"primary": names[label_position(primary, names, "primary")]}
 
@@ -191,10 +192,13 @@ def _check_grid_only(
     """Where the grid alone says what varies, trade_offs must not say it too."""
     automatic = isinstance(trade_offs, str)
     if kind is not None and not automatic:
-        raise ValueError(f"Both trade_offs and param_grid set {kind}. Use one of them.")
+        raise ValueError(
+            f"Both {spelled('trade_offs')} and param_grid set {kind}. Use one of them."
+        )
     if kind is None and not (automatic and param_grid):
         raise ValueError(
-            f"{type(ranker).__name__} has no preference or bounds to sweep. Leave trade_offs at "
+            f"{type(ranker).__name__} has no preference or bounds to sweep. Leave "
+            f"{spelled('trade_offs')} at "
             "'auto' and say what varies in param_grid, or sweep a ranker such as WCMGDARanker."
         )
 

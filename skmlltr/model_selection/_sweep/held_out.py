@@ -15,6 +15,7 @@ from skmlltr._goals.verdicts import USUAL_CONFIDENCE, Verdict
 from skmlltr._measures.scoring import Axis
 from skmlltr._report.segments import Breakdown
 from skmlltr._support.errors import InfeasibleError
+from skmlltr._support.wording import spelled
 from skmlltr.model_selection._sweep.checkpoint import read_arrays, write_arrays
 
 
@@ -48,8 +49,8 @@ class HeldOut:
         for label in limits.relative:
             if not len(self.references) and label not in self.baseline_of:
                 raise ValueError(
-                    f"max_drop has nothing to measure from: the baseline of "
-                    f"{self.axes[label].label!r} failed to fit. Use at_least."
+                    f"{spelled('max_drop')} has nothing to measure from: the baseline of "
+                    f"{self.axes[label].label!r} failed to fit. Use {spelled('at_least')}."
                 )
         descriptions = [f"candidate {index}" for index in self.indices]
         evidence = self.evidence

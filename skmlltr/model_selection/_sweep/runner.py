@@ -12,6 +12,7 @@ from tqdm.auto import tqdm
 from skmlltr._kernels.jit import thread_count
 from skmlltr._measures.reading import Measures
 from skmlltr._measures.scoring import Scoring
+from skmlltr._support.wording import keeping_wording
 from skmlltr.estimators._seam import BaseRanker
 from skmlltr.model_selection._split import Split
 from skmlltr.model_selection._sweep.candidates import Candidate
@@ -141,7 +142,7 @@ class Runner:
                 mmap_mode="c",
             )
             calls = (
-                joblib.delayed(_keyed_fit)(
+                joblib.delayed(keeping_wording(_keyed_fit))(
                     key, ranker, fold, self.scoring.measures, n_threads, self.catch
                 )
                 for key, ranker, fold in wave

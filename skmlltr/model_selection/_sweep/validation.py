@@ -10,6 +10,7 @@ from skmlltr._data.tables import Table, as_array, as_frame, is_categorical, unma
 from skmlltr._data.times import row_times
 from skmlltr._data.weights import read_weights
 from skmlltr._support.names import listed
+from skmlltr._support.wording import spelled
 
 Part = dict[str, Table]  # X, y, qid and the further columns, by the names of `fit`'s arguments
 
@@ -57,7 +58,7 @@ def _stacked(X: Table, X_val: Table) -> Table:
         return np.concatenate([unmasked(X), unmasked(X_val)])
     if list(first) != list(second):
         odd = listed(first.columns.symmetric_difference(second.columns)) or "their order"
-        raise ValueError(f"X_val must have the columns of X. They differ in {odd}.")
+        raise ValueError(f"{spelled('X_val')} must have the columns of X. They differ in {odd}.")
     categorical = [name for name, column in first.items() if is_categorical(column)]
     return pd.concat([first, second], ignore_index=True).astype(
         dict.fromkeys(categorical, "category")
