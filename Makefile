@@ -2,8 +2,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 OPENSEARCH ?= build/opensearch
+SOLR ?= build/solr
 
-.PHONY: demo test test-opensearch lint docs
+.PHONY: demo test test-opensearch test-solr lint docs
 
 demo: $(VENV)/.installed
 	$(BIN)/skmlltr demo
@@ -13,6 +14,9 @@ test: $(VENV)/.installed-dev
 
 test-opensearch: $(VENV)/.installed-dev $(OPENSEARCH)/bin/opensearch
 	OPENSEARCH_PREFIX=$(OPENSEARCH) $(BIN)/pytest tests/export/real_opensearch.py
+
+test-solr: $(VENV)/.installed-dev $(SOLR)/bin/solr
+	SOLR_PREFIX=$(SOLR) $(BIN)/pytest tests/export/real_solr.py
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -25,6 +29,9 @@ docs: $(VENV)/.installed-dev
 
 $(OPENSEARCH)/bin/opensearch:
 	micromamba create --yes --quiet --prefix $(abspath $(OPENSEARCH)) --channel conda-forge opensearch=3.5
+
+$(SOLR)/bin/solr:
+	micromamba create --yes --quiet --prefix $(abspath $(SOLR)) --channel conda-forge apache-solr=10.0
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from collections.abc import Sequence
 
 from skmlltr.export._file import File, as_json
 from skmlltr.export._queries import Queries
@@ -13,7 +14,8 @@ _LONGEST_MODEL_ID = 64
 
 def write(model: Model) -> File:
     queries = Queries(model, _can_hold)
-    names, own_names = queries.names, queries.names[: len(model.features)]
+    names = queries.names
+    own_names = names[: len(model.features)]
     trees, shift = non_negative(queries.trees)
     ensemble = {
         "feature_names": names,
@@ -26,8 +28,7 @@ def write(model: Model) -> File:
         for feature, name in enumerate(own_names)
     ]
     indicators = [
-        _indicator(names[at], names[feature], codes)
-        for (feature, codes), at in queries.indicators.items()
+        _indicator(name, names[feature], codes) for name, feature, codes in queries.indicators
     ]
     request = {
         "inference_config": {"learning_to_rank": {"feature_extractors": extractors}},
@@ -36,7 +37,7 @@ def write(model: Model) -> File:
     model_id = re.sub(r"[^a-z0-9_.-]", "_", model.name.lower())[:_LONGEST_MODEL_ID].strip("_.-")
     return File(
         as_json(request).encode(),
-        engine_versions="Elasticsearch 8.15 and later",
+        engine_versions="Elasticsearch 8.15 and later, or 8.18 and later with a phrase feature",
         precision="float32",
         names=own_names,
         missing=[None] * len(own_names),
@@ -50,9 +51,9 @@ def _can_hold(name: str) -> bool:
     return bool(name.strip()) and "{{" not in name and "*" not in name
 
 
-def _indicator(name: str, source: str, codes: frozenset[int]) -> dict[str, object]:
+def _indicator(name: str, source: str, codes: Sequence[int]) -> dict[str, object]:
     # This preprocessor is a plain table, which looks up the text of a query's float score.
-    table = {f"{code}.0": 1 for code in sorted(codes)}
+    table = {f"{code}.0": 1 for code in codes}
     encoding = {"field": source, "feature_name": name, "target_map": table, "default_value": 0}
     return {"target_mean_encoding": encoding}
 

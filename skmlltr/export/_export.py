@@ -3,19 +3,22 @@
 import os
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from lightgbm import Booster
 from sklearn.base import BaseEstimator
 
+from skmlltr._support.errors import warn_caller
 from skmlltr._support.files import atomic_path
 from skmlltr._support.names import suggestion
+from skmlltr._support.wording import spelled
 from skmlltr.export import _elasticsearch, _lightgbm, _onnx, _opensearch, _ranklib, _solr, _vespa
+from skmlltr.export._check import check_rows
 from skmlltr.export._file import File
 from skmlltr.export._opensearch import CACHE_MB
 from skmlltr.export._source import read_model
+from skmlltr.export._trees import Model
 
 _WRITERS: dict[str, Callable[..., File]] = {
     "lightgbm": _lightgbm.write,
@@ -27,6 +30,7 @@ _WRITERS: dict[str, Callable[..., File]] = {
     "vespa": _vespa.write,
 }
 FORMATS = tuple(_WRITERS)
+WITH_FEATURE_SET = ("opensearch", "solr")
 # The engines that read LETOR files, and the number there that each takes for its first column.
 _FIRST_LETOR_NUMBER = {"lightgbm": 0, "ranklib": 1}
 
@@ -46,7 +50,7 @@ def export_model(
         A fitted model. Of a pipeline, pass the last step; of a sweep or a front, the chosen model.
     path : str or path-like
         The file to write. An existing one is replaced, and only by a complete export.
-        Its stem gives the model's name. OpenSearch's feature set goes beside it, as
+        Its stem gives the model's name. For OpenSearch and Solr, the features go beside it, as
         ``STEM.features.json``.
     format : {"lightgbm", "onnx", "opensearch", "elasticsearch", "solr", "ranklib", "vespa"}
         The engine.
@@ -56,33 +60,8 @@ def export_model(
     Returns
     -------
     dict
-        What serving needs, ready for :func:`json.dumps`:
-
-        ``format``
-            The format written.
-        ``features``
-            The feature names, in the order of the engine's columns.
-        ``renamed``
-            For each name that the engine cannot hold, the name that the file uses.
-        ``categories``
-            For each categorical feature, its values. Send a value's position in the list, and an
-            unlisted value as missing. Vespa takes the text at that position of
-            ``category_strings`` instead.
-        ``missing``
-            For each feature, the number to send when it is missing, or None to leave it missing.
-        ``precision``
-            ``"float32"`` or ``"float64"``: what the engine rounds features to.
-        ``score_shift``
-            The engine's score minus that of ``predict``.
-        ``engine_versions``
-            The versions that the file suits.
-        ``model_name``
-            For OpenSearch, Elasticsearch, Solr and Vespa: the stem, as the engine can hold it.
-        ``bins``
-            For OpenSearch and Elasticsearch: the thresholds of each feature that a query's score
-            cannot hold. Its query gives the number of thresholds below the value.
-        ``feature_set``
-            For OpenSearch: the path of the feature set.
+        What serving needs, ready for :func:`json.dumps`: the features and how to send them, and
+        rows with the scores that the engine must return. :doc:`/export` lists the keys.
 
     Raises
     ------
@@ -94,26 +73,44 @@ def export_model(
     if format not in FORMATS:
         raise ValueError(f"Unknown format {format!r}. {suggestion(str(format), FORMATS)}")
     if not cache_mb > 0:
-        raise ValueError(f"cache_mb must be a positive number, got {cache_mb!r}.")
-    write = (
-        partial(_opensearch.write, cache_mb=cache_mb)
-        if format == "opensearch"
-        else _WRITERS[format]
-    )
+        raise ValueError(f"{spelled('cache_mb')} must be a positive number, got {cache_mb!r}.")
     model = read_model(ranker, Path(path).stem)
     if format in _FIRST_LETOR_NUMBER:
         model = model.numbered_as_letor(_FIRST_LETOR_NUMBER[format])
     with ExitStack() as complete:
         scratch = complete.enter_context(atomic_path(path))
-        try:
-            file = write(model)
-        except ValueError as reason:
-            raise ValueError(f"Cannot export to {format}: {reason}") from None
+        file = _written(model, format, cache_mb)
+        serving = _serving(model, format, file)
         scratch.write_bytes(file.content)
         if file.feature_set:
-            complete.enter_context(atomic_path(feature_set_path(path))).write_bytes(
-                file.feature_set
-            )
+            beside = feature_set_path(path)
+            complete.enter_context(atomic_path(beside)).write_bytes(file.feature_set)
+            serving["feature_set"] = str(beside)
+    page_cap = getattr(ranker, "page_cap", None) or {}
+    serving["page_cap"] = {str(column): int(most) for column, most in page_cap.items()}
+    for column, most in page_cap.items():
+        warn_caller(
+            f"The model was judged on pages with at most {most} of one {column!r}. The exported "
+            "trees only give scores, so the engine or your application must apply that cap."
+        )
+    return serving
+
+
+def feature_set_path(path: str | os.PathLike[str]) -> Path:
+    return Path(path).with_suffix(".features.json")
+
+
+def _written(model: Model, format: str, cache_mb: float) -> File:
+    options = {"cache_mb": cache_mb} if format == "opensearch" else {}
+    try:
+        if format != "lightgbm":
+            model.refuse_what_only_lightgbm_runs()
+        return _WRITERS[format](model, **options)
+    except ValueError as reason:
+        raise ValueError(f"Cannot export to {format}: {reason}") from None
+
+
+def _serving(model: Model, format: str, file: File) -> dict[str, Any]:
     features = list(model.features)
     return {
         "format": format,
@@ -125,9 +122,6 @@ def export_model(
         "score_shift": file.score_shift,
         "engine_versions": file.engine_versions,
         **file.extra,
-        **({"feature_set": str(feature_set_path(path))} if file.feature_set else {}),
+        # Only LightGBM's own format keeps a classifier's step from raw scores to probabilities.
+        "check": check_rows(model, file.score_shift, raw_score=format != "lightgbm"),
     }
-
-
-def feature_set_path(path: str | os.PathLike[str]) -> Path:
-    return Path(path).with_suffix(".features.json")

@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from dataclasses import dataclass, field
+
+from skmlltr._data.categories import Category
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,18 @@ class File:
 
 def as_json(document: object) -> str:
     return json.dumps(document, separators=(",", ":"), allow_nan=False)
+
+
+def as_indexed(value: Category) -> Category:
+    """A whole number as an integer, which an integer field takes. pandas may hold 20 as 20.0."""
+    is_whole = isinstance(value, float) and value.is_integer() and abs(value) < 2**53
+    return int(value) if is_whole else value
+
+
+def free_name(name: str, taken: Container[str]) -> str:
+    while name in taken:
+        name += "_"
+    return name
 
 
 def url_name(name: str) -> str:

@@ -41,7 +41,8 @@ def too_fine(model: Model) -> list[int]:
 
 
 def refuse_too_fine(model: Model) -> None:
-    if names := [model.features[feature] for feature in too_fine(model)]:
+    names = [model.features[feature] for feature in too_fine(model)]
+    if names:
         raise ValueError(
             f"the engine rounds features to float32, which cannot tell apart values of "
             f"{listed(names)} that the model splits between. Subtract an offset (of a timestamp, "

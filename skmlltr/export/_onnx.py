@@ -8,7 +8,7 @@ from typing import Any
 from skmlltr._version import __version__
 from skmlltr.export import _float32
 from skmlltr.export._file import File, as_json
-from skmlltr.export._trees import Leaf, Model, Node, Split, edges
+from skmlltr.export._trees import Leaf, Model, Node, Split
 
 
 def write(model: Model) -> File:
@@ -27,7 +27,8 @@ def write(model: Model) -> File:
             values = columns.pop(name)
             tensor = helper.make_tensor(name, TensorProto.DOUBLE, [len(values)], values)
             columns[f"{name}_as_tensor"] = tensor
-    kind, ml_opset = (TensorProto.DOUBLE, 3) if double else (TensorProto.FLOAT, 1)
+    kind = TensorProto.DOUBLE if double else TensorProto.FLOAT
+    ml_opset = 3 if double else 1
     width = len(model.features)
     graph = helper.make_graph(
         [
@@ -88,8 +89,11 @@ class _Columns:
         else:
             # A chain of tests that lead to the two children in turn, so nothing is copied. Nested
             # chains of BRANCH_EQ take exponential time to load in ONNX Runtime 1.21 to 1.23.
-            tests = [self._add_node("BRANCH_LEQ", node.feature, e - 0.5) for e in edges(node.codes)]
-        right, left = self._add(node.right), self._add(node.left)
+            # An edge is a code that goes the other way than the code before it.
+            edges = sorted(node.codes ^ {code + 1 for code in node.codes})
+            tests = [self._add_node("BRANCH_LEQ", node.feature, edge - 0.5) for edge in edges]
+        right = self._add(node.right)
+        left = self._add(node.left)
         targets = itertools.cycle([left] if isinstance(node, Split) else [right, left])
         for test, otherwise in zip(tests, [*tests[1:], right], strict=True):
             self.columns["nodes_truenodeids"][self._start + test] = next(targets)

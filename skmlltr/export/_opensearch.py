@@ -5,8 +5,9 @@ import math
 import re
 from collections.abc import Iterator, Sequence
 
+from skmlltr._support.wording import spelled
 from skmlltr.export import _float32
-from skmlltr.export._file import File, as_json, url_name
+from skmlltr.export._file import File, as_json, free_name, url_name
 from skmlltr.export._queries import Queries
 from skmlltr.export._rewrite import LARGEST_PRESENT, SENTINEL, non_negative, with_stand_ins
 from skmlltr.export._trees import (
@@ -23,23 +24,27 @@ from skmlltr.export._trees import (
 
 CACHE_MB = 10  # the plugin's default for ltr.caches.max_mem
 # What the plugin counts against that cache. A template is held twice, in UTF-16.
-_BYTES_A_NODE, _BYTES_A_CHARACTER = 32, 4
+_BYTES_A_NODE = 32
+_BYTES_A_CHARACTER = 4
+# The trees are uploaded as one JSON string, and OpenSearch reads none that is longer.
+_MOST_CHARACTERS = 50_000_000
 # Keeps a default model, of 6,100 nodes, under 60,000.
 _MOST_COPIED_NODES = 50_000
 
 
 def write(model: Model, cache_mb: float = CACHE_MB) -> File:
     queries = Queries(model, lambda name: name and "{{" not in name)
-    names, width = queries.names, len(model.features)
+    names = queries.names
+    width = len(model.features)
     # Versions disagree on where an absent feature goes, but all agree on a number.
     marked = features_with_missing(model.trees) | model.categories.keys()
     missing = [SENTINEL if j in marked else queries.zero(j) for j in range(width)]
     expressions = {}
-    for (feature, codes), at in queries.indicators.items():
-        variable = _variable(queries, feature)
-        expressions[at] = "||".join(f"{variable}=={code}" for code in sorted(codes))
+    for position, indicator in enumerate(queries.indicators, start=width):
+        variable = _variable(queries, indicator.feature)
+        expressions[position] = "||".join(f"{variable}=={code}" for code in indicator.codes)
     try:
-        trees, _ = with_stand_ins(model, queries.trees, _MOST_COPIED_NODES)
+        trees = with_stand_ins(model, queries.trees, _MOST_COPIED_NODES)
     except TooLargeError:
         trees = _with_missing_below(queries, expressions)
     trees, shift = non_negative(trees)
@@ -48,8 +53,9 @@ def write(model: Model, cache_mb: float = CACHE_MB) -> File:
         *(_feature(names[j], "derived_expression", text) for j, text in expressions.items()),
     ]
     feature_set = as_json({"featureset": {"features": features}})
-    _check_cache(trees, feature_set, cache_mb)
     definition = as_json([_node(tree, names, itertools.count(), 0) for tree in trees])
+    _check_length(definition)  # first, since a larger cache would not help
+    _check_cache(trees, feature_set, cache_mb)
     ranker = {"type": "model/xgboost+json", "definition": definition}
     model_name = url_name(model.name)
     return File(
@@ -71,13 +77,14 @@ def _feature(name: str, language: str, template: object) -> dict[str, object]:
 def _variable(queries: Queries, feature: int) -> str:
     """The feature's name, changed if an expression cannot hold it."""
     if not re.fullmatch(r"[A-Za-z_]\w*", queries.names[feature], re.ASCII):
-        queries.names[feature] = queries.free_name(f"feature_{feature}")
+        queries.names[feature] = free_name(f"feature_{feature}", queries.names)
     return queries.names[feature]
 
 
 def _with_missing_below(queries: Queries, expressions: dict[int, str]) -> list[Node]:
     """Trees without copies: a split that sends missing values left reads a twin that has -1."""
-    marked, twins = features_with_missing(queries.trees), {}
+    marked = features_with_missing(queries.trees)
+    twins: dict[int, int] = {}
 
     def change(node: Split | CategorySplit) -> Node:
         assert isinstance(node, Split)
@@ -87,11 +94,19 @@ def _with_missing_below(queries: Queries, expressions: dict[int, str]) -> list[N
             variable = _variable(queries, node.feature)
             twins[node.feature] = len(queries.names)
             expressions[len(queries.names)] = f"{variable}>{LARGEST_PRESENT:.0e}?-1:{variable}"
-            queries.names.append(queries.free_name(f"{variable}_missing_low"))
+            queries.names.append(free_name(f"{variable}_missing_low", queries.names))
         feature = twins[node.feature] if node.missing_left else node.feature
         return node._replace(feature=feature, threshold=min(node.threshold, LARGEST_PRESENT))
 
     return with_splits(queries.trees, change)
+
+
+def _check_length(definition: str) -> None:
+    if len(definition) > _MOST_CHARACTERS:
+        raise ValueError(
+            f"the trees take {len(definition):,} characters, and OpenSearch accepts at most "
+            f"{_MOST_CHARACTERS:,}. Train fewer or smaller trees."
+        )
 
 
 def _check_cache(trees: Sequence[Node], feature_set: str, cache_mb: float) -> None:
@@ -102,7 +117,7 @@ def _check_cache(trees: Sequence[Node], feature_set: str, cache_mb: float) -> No
         raise ValueError(
             f"the model's {nodes:,} nodes and its features need {size} MB, but the plugin caches "
             f"{cache_mb:g} MB, so every search would parse it again. Set ltr.caches.max_mem to "
-            f"{size}mb or more on each node and export with cache_mb={size} (--cache-mb {size}), "
+            f"{size}mb or more on each node and export with {spelled('cache_mb')}={size}, "
             "or train fewer or smaller trees."
         )
 
@@ -112,7 +127,8 @@ def _node(node: Node, names: Sequence[str], ids: Iterator[int], depth: int) -> d
     if isinstance(node, Leaf):
         return {"nodeid": here, "leaf": node.value}
     assert isinstance(node, Split)
-    yes, no = _node(node.left, names, ids, depth + 1), _node(node.right, names, ids, depth + 1)
+    yes = _node(node.left, names, ids, depth + 1)
+    no = _node(node.right, names, ids, depth + 1)
     # The plugin tests "<", so it gets the first float32 that goes right.
     first_right = _float32.step(_float32.floor(node.threshold), math.inf)
     return {

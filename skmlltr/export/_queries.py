@@ -12,7 +12,8 @@ import numpy as np
 
 from skmlltr._data.categories import Category
 from skmlltr.export import _float32
-from skmlltr.export._file import engine_names
+from skmlltr.export._file import engine_names, free_name
+from skmlltr.export._indicators import with_indicators
 from skmlltr.export._rewrite import SENTINEL
 from skmlltr.export._trees import (
     UNBOUNDED,
@@ -27,9 +28,10 @@ from skmlltr.export._trees import (
 # Users' text goes in the parameters. So there are three scripts in all, which matters because
 # the engines limit how many they compile in a minute.
 _READ = (
-    "def values = doc[doc.containsKey(params.field + '.keyword') "
-    "? params.field + '.keyword' : params.field]; "
-    "if (values.size() == 0) { return params.missing; } def value = values.value; "
+    "String field = params.field; "
+    "if (doc.containsKey(field + '.keyword')) { field += '.keyword'; } "
+    "if (!doc.containsKey(field) || doc[field].size() == 0) { return params.missing; } "
+    "def value = doc[field].value; "
 )
 _AS_NUMBER = _READ + "double x = value instanceof Boolean ? (value ? 1 : 0) : value; "
 _NUMBER = _AS_NUMBER + "return Math.max(x, 0);"  # with no threshold below 0, 0 goes where x goes
@@ -46,13 +48,14 @@ class Queries:
     """The model as numeric trees over what queries can give.
 
     The trees read one score for each feature, and after those the `indicators`, which the engine
-    derives from the scores. Each is 1 if a categorical feature has one of a set of codes, else 0.
+    derives from the scores.
     """
 
     def __init__(self, model: Model, can_hold: Callable[[str], object]) -> None:
         self._model = model
         self._fields = engine_names(model.features, can_hold)
-        used, too_fine = thresholds(model.trees), _float32.too_fine(model)
+        used = thresholds(model.trees)
+        too_fine = _float32.too_fine(model)
         self.bins = {
             feature: sorted(t for t in used[feature] if t < UNBOUNDED)
             for feature in sorted(used)
@@ -61,26 +64,16 @@ class Queries:
         self.names = list(self._fields)
         # Under a new name, a query that gives the plain value cannot be used by mistake.
         for feature in self.bins:
-            self.names[feature] = self.free_name(f"{self.names[feature]}_bin")
-        self.indicators: dict[tuple[int, frozenset[int]], int] = {}
-        self.trees = with_splits(model.trees, self._numeric)
+            self.names[feature] = free_name(f"{self.names[feature]}_bin", self.names)
+        binned = with_splits(model.trees, self._on_bins)
+        self.trees, self.indicators = with_indicators(binned, self.names)
+        self.names += [indicator.name for indicator in self.indicators]
 
-    def _numeric(self, node: Split | CategorySplit) -> Node:
-        if isinstance(node, Split):
-            if node.feature in self.bins and node.threshold < UNBOUNDED:
-                last_left = bisect_left(self.bins[node.feature], node.threshold)
-                return node._replace(threshold=last_left + 0.5)
-            return node
-        key = node.feature, node.codes
-        if key not in self.indicators:
-            self.indicators[key] = len(self.names)
-            self.names.append(self.free_name(f"{self._fields[key[0]]}_in_{len(self.indicators)}"))
-        return Split(self.indicators[key], 0.5, True, node.right, node.left, saw_missing=False)
-
-    def free_name(self, name: str) -> str:
-        while name in self.names:
-            name += "_"
-        return name
+    def _on_bins(self, node: Split | CategorySplit) -> Node:
+        if isinstance(node, Split) and node.feature in self.bins and node.threshold < UNBOUNDED:
+            last_left = bisect_left(self.bins[node.feature], node.threshold)
+            return node._replace(threshold=last_left + 0.5)
+        return node
 
     def zero(self, feature: int) -> float:
         """The score for a value of zero."""
@@ -95,15 +88,17 @@ class Queries:
         }
         source = _NUMBER
         if feature in self.bins:
-            source, params["bins"] = _BIN, self.bins[feature]
+            source = _BIN
+            params["bins"] = self.bins[feature]
         elif feature in self._model.categories:
-            source, params["codes"] = _CODE, self._codes(feature)
+            source = _CODE
+            params["codes"] = self._codes(feature)
         matching = {"exists": {"field": field}} if missing is None else {"match_all": {}}
         return {"script_score": {"query": matching, "script": {"source": source, "params": params}}}
 
     def _codes(self, feature: int) -> dict[str, int]:
         """The code for each text of a field. A category that no split names scores as missing."""
-        named = sorted({c for own, codes in self.indicators if own == feature for c in codes})
+        named = sorted({c for _, own, codes in self.indicators if own == feature for c in codes})
         values = self._model.categories[feature]
         codes = {text: code for code in named for text in _other_spellings(values[code])}
         for value in values:

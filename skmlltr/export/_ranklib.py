@@ -4,13 +4,19 @@ import json
 
 from skmlltr.export import _float32
 from skmlltr.export._file import File
-from skmlltr.export._rewrite import non_negative, numeric_trees, with_stand_ins
-from skmlltr.export._trees import Leaf, Model, Node, Split
+from skmlltr.export._indicators import described, with_indicators
+from skmlltr.export._rewrite import SENTINEL, non_negative, with_stand_ins
+from skmlltr.export._trees import Leaf, Model, Node, Split, features_with_missing
+
+# A file of this many nodes nears the 100 MB that the plugins take in one request.
+_MOST_COPIED_NODES = 1_000_000
 
 
 def write(model: Model) -> File:
     _float32.refuse_too_fine(model)
-    trees, missing = with_stand_ins(model, numeric_trees(model))
+    trees, indicators = with_indicators(model.trees, model.features)
+    with_missing = features_with_missing(trees)
+    trees = with_stand_ins(model, trees, _MOST_COPIED_NODES)
     trees, shift = non_negative(trees)
     lines = [
         "## LambdaMART",
@@ -26,8 +32,9 @@ def write(model: Model) -> File:
         engine_versions="RankLib 2, and model/ranklib in the OpenSearch and o19s plugins",
         precision="float32",
         names=model.features,
-        missing=missing,
+        missing=[SENTINEL if j in with_missing else 0.0 for j in range(len(model.features))],
         score_shift=shift,
+        extra={"indicators": described(model, indicators)},
     )
 
 

@@ -1,13 +1,17 @@
-"""A MultipleAdditiveTreesModel for Solr's model store."""
+"""A MultipleAdditiveTreesModel for Solr's model store, and its features for the feature store."""
 
 import json
 import math
+import re
+from collections.abc import Sequence
 
 import numpy as np
 
+from skmlltr._data.categories import Category
 from skmlltr.export import _float32
-from skmlltr.export._file import File, as_json, engine_names, url_name
-from skmlltr.export._rewrite import non_negative, numeric_trees
+from skmlltr.export._file import File, as_indexed, as_json, engine_names, url_name
+from skmlltr.export._indicators import described, with_indicators
+from skmlltr.export._rewrite import non_negative
 from skmlltr.export._trees import ZERO, Leaf, Model, Node, Split, features_with_missing, thresholds
 
 # Solr adds this to each threshold, in float32.
@@ -16,15 +20,27 @@ _SLACK = np.float32(1e-6)
 
 def write(model: Model) -> File:
     _float32.refuse_too_fine(model)
-    names = engine_names(model.features, bool)
-    trees, shift = non_negative(numeric_trees(model))
+    model_name = url_name(model.name)
+    fields = engine_names(model.features, bool)
+    trees, indicators = with_indicators(model.trees, fields)
+    trees, shift = non_negative(trees)
+    names = [*fields, *(indicator.name for indicator in indicators)]
     with_missing = features_with_missing(trees)
-    features: list[dict[str, object]] = [{"name": name} for name in names]
+
+    store = [
+        _number(field, feature in with_missing)
+        for feature, field in enumerate(fields)
+        if feature not in model.categories
+    ]
+    for name, feature, codes in indicators:
+        values = [model.categories[feature][code] for code in codes]
+        store.append(_indicator(name, fields[feature], values))
+    features = {entry["name"]: {"name": entry["name"]} for entry in store}
     written = {}
     for feature, used in thresholds(trees).items():
-        scale, written[feature] = _fit_thresholds(used, model.features[feature])
+        scale, written[feature] = _fit_thresholds(used, names[feature])
         if scale != 1:
-            features[feature]["norm"] = {
+            features[names[feature]]["norm"] = {
                 "class": "org.apache.solr.ltr.norm.StandardNormalizer",
                 "params": {"avg": "0", "std": repr(1 / scale)},
             }
@@ -41,22 +57,48 @@ def write(model: Model) -> File:
 
     params: dict[str, object] = {"isNullSameAsZero": False} if with_missing else {}
     params["trees"] = [{"weight": "1", "root": convert(tree)} for tree in trees]
-    model_name = url_name(model.name)
     document = {
         "class": "org.apache.solr.ltr.model.MultipleAdditiveTreesModel",
         "name": model_name,
-        "features": features,
+        "store": model_name,
+        "features": list(features.values()),
         "params": params,
     }
+    left_missing = with_missing | model.categories.keys()
     return File(
         as_json(document).encode(),
         engine_versions="Solr 9.2 and later" if with_missing else "Solr 7.0 and later",
         precision="float32",
-        names=names,
-        missing=[None if i in with_missing else 0.0 for i in range(len(names))],
+        names=fields,
+        missing=[None if j in left_missing else 0.0 for j in range(len(fields))],
         score_shift=shift,
-        extra={"model_name": model_name},
+        extra={"model_name": model_name, "indicators": described(model, indicators)},
+        feature_set=as_json([entry | {"store": model_name} for entry in store]).encode(),
     )
+
+
+def _number(field: str, can_be_missing: bool) -> dict[str, object]:
+    # A SolrFeature with {!func}field would turn negative and missing values into 0.
+    return {
+        "name": field,
+        "class": "org.apache.solr.ltr.feature.FieldValueFeature",
+        "params": {"field": field, "defaultValue": "NaN" if can_be_missing else "0"},
+    }
+
+
+def _indicator(name: str, field: str, values: Sequence[Category]) -> dict[str, object]:
+    texts = (json.dumps(v) if isinstance(v, bool) else str(as_indexed(v)) for v in values)
+    any_of = " OR ".join(f'"{_escaped(text)}"' for text in texts)
+    return {
+        "name": name,
+        "class": "org.apache.solr.ltr.feature.SolrFeature",
+        "params": {"q": f"{_escaped(field)}:({any_of})^=1"},
+    }
+
+
+def _escaped(text: str) -> str:
+    """The text, with no meaning to Solr's query syntax or to its ${macros}."""
+    return re.sub(r"\W", r"\\\g<0>", text)
 
 
 def _fit_thresholds(used: set[float], name: str) -> tuple[float, dict[float, str]]:

@@ -4,13 +4,11 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, NamedTuple, Self
+from functools import cached_property
+from typing import NamedTuple, Self
 
 from skmlltr._data.categories import Category
-
-if TYPE_CHECKING:
-    from skmlltr._lightgbm.forest import Forest, Tree
+from skmlltr._lightgbm.forest import Forest, Tree
 
 # Java's JSON parser stops at 1,000 levels, and some formats spend two on each level of a tree.
 MAX_DEPTH = 256
@@ -20,7 +18,11 @@ ZERO = 1.0000000180025095e-35
 UNBOUNDED = 1e300
 
 _LETOR_NAME = re.compile(r"f[1-9][0-9]{0,4}|f100000")  # up to the reader's highest number
-_CATEGORICAL, _DEFAULT_LEFT, _ZERO_IS_MISSING, _NAN_IS_MISSING = 1, 2, 4, 8
+# The bits of a split's decision_type.
+_CATEGORICAL = 1
+_DEFAULT_LEFT = 2
+_ZERO_IS_MISSING = 4
+_NAN_IS_MISSING = 8
 
 
 class Leaf(NamedTuple):
@@ -59,7 +61,7 @@ class Model:
     """A named sum of trees over named features."""
 
     name: str
-    forest: "Forest"
+    forest: Forest
     features: Sequence[str]
     categories: Mapping[int, Sequence[Category]]
 
@@ -74,42 +76,50 @@ class Model:
 
     @cached_property
     def trees(self) -> list[Node]:
-        return [self._read_tree(tree) for tree in self.forest.trees] or [Leaf(0.0)]
+        return [_read_tree(tree) for tree in self.forest.trees] or [Leaf(0.0)]
 
-    def _read_tree(self, tree: "Tree") -> Node:
-        fields = {key: values.split() for key, values in tree.items()}
-        if fields["is_linear"] == ["1"]:
-            raise _only_lightgbm("linear_tree")
-        # A child is the index of a later split, or the complement of a leaf's index.
-        nodes: dict[int, Node] = {~i: Leaf(float(v)) for i, v in enumerate(fields["leaf_value"])}
-        depths = dict.fromkeys(nodes, 0)
-        for i in reversed(range(len(nodes) - 1)):
-            left, right = int(fields["left_child"][i]), int(fields["right_child"][i])
-            nodes[i] = self._read_split(fields, i, nodes[left], nodes[right])
-            depths[i] = 1 + max(depths[left], depths[right])
-            check_depth(depths[i])
-        return nodes.get(0, nodes[~0])
-
-    def _read_split(self, fields: dict[str, list[str]], i: int, left: Node, right: Node) -> Node:
-        feature, kind = int(fields["split_feature"][i]), int(fields["decision_type"][i])
-        threshold = float(fields["threshold"][i])
-        if kind & _CATEGORICAL:
-            start, stop = map(int, fields["cat_boundaries"][int(threshold) :][:2])
-            words = enumerate(map(int, fields["cat_threshold"][start:stop]))
-            codes = (32 * n + bit for n, word in words if word for bit in _set_bits(word))
-            return CategorySplit(feature, frozenset(codes), left, right)
-        if kind & _ZERO_IS_MISSING:
-            raise _only_lightgbm("zero_as_missing")
-        if -ZERO <= threshold < ZERO:
-            # Keep all that LightGBM reads as zero on zero's side.
-            threshold = ZERO if threshold >= 0 else math.nextafter(-ZERO, -math.inf)
-        saw_missing = bool(kind & _NAN_IS_MISSING)
-        missing_left = bool(kind & _DEFAULT_LEFT) if saw_missing else threshold >= 0
-        return Split(feature, threshold, missing_left, left, right, saw_missing)
+    def refuse_what_only_lightgbm_runs(self) -> None:
+        for tree in self.forest.trees:
+            if tree["is_linear"] == "1":
+                raise _only_lightgbm("linear_tree")
+            kinds = map(int, tree["decision_type"].split())
+            if any(kind & _ZERO_IS_MISSING and not kind & _CATEGORICAL for kind in kinds):
+                raise _only_lightgbm("zero_as_missing")
+        level = self.trees
+        depth = 0
+        while level:
+            check_depth(depth)
+            splits = [node for node in level if not isinstance(node, Leaf)]
+            level = [child for node in splits for child in (node.left, node.right)]
+            depth += 1
 
 
-def _set_bits(word: int) -> Iterator[int]:
-    return (bit for bit in range(32) if word >> bit & 1)
+def _read_tree(tree: Tree) -> Node:
+    fields = {key: values.split() for key, values in tree.items()}
+    # A child is the index of a later split, or the complement of a leaf's index.
+    nodes: dict[int, Node] = {~i: Leaf(float(v)) for i, v in enumerate(fields["leaf_value"])}
+    for i in reversed(range(len(nodes) - 1)):
+        left = nodes[int(fields["left_child"][i])]
+        right = nodes[int(fields["right_child"][i])]
+        nodes[i] = _read_split(fields, i, left, right)
+    return nodes.get(0, nodes[~0])
+
+
+def _read_split(fields: dict[str, list[str]], i: int, left: Node, right: Node) -> Node:
+    feature = int(fields["split_feature"][i])
+    kind = int(fields["decision_type"][i])
+    threshold = float(fields["threshold"][i])
+    if kind & _CATEGORICAL:
+        start, stop = map(int, fields["cat_boundaries"][int(threshold) :][:2])
+        words = enumerate(map(int, fields["cat_threshold"][start:stop]))
+        codes = (32 * n + bit for n, word in words if word for bit in range(32) if word >> bit & 1)
+        return CategorySplit(feature, frozenset(codes), left, right)
+    if -ZERO <= threshold < ZERO:
+        # Keep all that LightGBM reads as zero on zero's side.
+        threshold = ZERO if threshold >= 0 else math.nextafter(-ZERO, -math.inf)
+    saw_missing = bool(kind & _NAN_IS_MISSING)
+    missing_left = bool(kind & _DEFAULT_LEFT) if saw_missing else threshold >= 0
+    return Split(feature, threshold, missing_left, left, right, saw_missing)
 
 
 def _only_lightgbm(parameter: str) -> ValueError:
@@ -125,12 +135,6 @@ def check_depth(depth: int) -> None:
             f"a tree would be over {MAX_DEPTH} levels deep. "
             "Train with max_depth, or use the format 'lightgbm'."
         )
-
-
-@lru_cache(maxsize=4096)
-def edges(codes: frozenset[int]) -> Sequence[int]:
-    """The codes that go the other way than the code before them; the first goes left."""
-    return sorted(codes ^ {code + 1 for code in codes})
 
 
 def walk(trees: Iterable[Node]) -> Iterator[Node]:

@@ -137,7 +137,9 @@ def test_export_says_how_to_serve(run, model, engine):
     serving = run(f"export --to {engine} --out a --json", model).json
     assert serving["features"] == list(skmlltr.load(model).feature_names_in_)
     assert Path("a").stat().st_size > 0
-    assert "'store' is categorical" in run(f"export --to {engine} --out b", model).out
+    reads_fields = engine in ("opensearch", "elasticsearch", "solr")
+    advice = "read from the document's field" if reads_fields else "'store' is categorical"
+    assert advice in run(f"export --to {engine} --out b", model).out
 
 
 def test_exported_model_scores_alike(run, model, shop, scores):

@@ -149,9 +149,14 @@ def solr(path, columns):
     model = strict_json(path.read_text())
     assert model["class"] == "org.apache.solr.ltr.model.MultipleAdditiveTreesModel"
     knows_missing = model["params"].get("isNullSameAsZero", True) is False
+    store = strict_json(path.with_suffix(".features.json").read_text())
+    assert {feature["store"] for feature in store} == {model["store"]}
+    defaults = {feature["name"]: feature["params"].get("defaultValue", "0") for feature in store}
+    assert len(defaults) == len(store)
     values = {}
     for feature in model["features"]:
         x = single(columns[feature["name"]])
+        x = np.where(np.isnan(x), single(defaults[feature["name"]]), x)
         if "norm" in feature:
             assert feature["norm"]["class"] == "org.apache.solr.ltr.norm.StandardNormalizer"
             average, spread = (java_float(feature["norm"]["params"][key]) for key in ("avg", "std"))
@@ -255,4 +260,29 @@ def sent(matrix, serving):
         elif serving["missing"][name] is not None:
             column = np.where(np.isnan(column), serving["missing"][name], column)
         columns[serving["renamed"].get(name, name)] = column
+    for indicator in serving.get("indicators", ()):
+        codes = [serving["categories"][indicator["feature"]].index(v) for v in indicator["values"]]
+        column = matrix[:, serving["features"].index(indicator["feature"])]
+        assert indicator["name"] not in columns
+        columns[indicator["name"]] = np.isin(column, codes).astype(float)
     return columns
+
+
+def check_matrix(serving):
+    """The check's rows, with categories as their codes."""
+
+    def coded(name, value):
+        known = serving["categories"].get(name)
+        return known.index(value) if known and value is not None else value
+
+    rows = [row["features"] for row in serving["check"]]
+    return np.array(
+        [[coded(name, row[name]) for name in serving["features"]] for row in rows], float
+    )
+
+
+def assert_check_passes(path, serving):
+    expected = [row["score"] for row in serving["check"]]
+    for engine in ENGINES[serving["format"]]:
+        scores = engine(path, sent(check_matrix(serving), serving))
+        np.testing.assert_allclose(scores, expected, rtol=0, atol=1e-4)

@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from skmlltr.export import export_model
-from tests.export.engines import ENGINES, sent, single
+from tests.export.engines import ENGINES, assert_check_passes, sent, single
 
 DECISION_TYPES = {"zero": 0, "zero, marked left": 2, "right": 8, "left": 10}
 ARRAYS = ["split_feature", "threshold", "decision_type", "left_child", "right_child", "leaf_value"]
@@ -87,4 +87,5 @@ def assert_same_scores(ranker, matrix, format, folder):
         np.testing.assert_allclose(scores - serving["score_shift"], expected, rtol=0, atol=1e-4)
         if format in ("opensearch", "elasticsearch", "solr", "ranklib"):
             assert scores.min() >= 0
+    assert_check_passes(path, serving)
     return serving

@@ -1,48 +1,27 @@
-"""The feature queries in a real OpenSearch, which `make test-opensearch` installs and starts.
+"""The docs' steps in a real OpenSearch, which `make test-opensearch` installs and this file starts.
 
-The file's name keeps it out of the ordinary suite. This build has no Learning to Rank plugin, so
-the server computes each feature, and the evaluators of engines.py score the trees.
+The file's name keeps it out of the ordinary suite. conda-forge's build has no Learning to Rank
+plugin, so unless one has been added to it, `StandIn` plays the plugin's part.
 """
 
-import http.client
 import json
 import os
 import shutil
-import socket
 import subprocess
 import tempfile
-import time
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from skmlltr import LSRanker
 from skmlltr.export import _opensearch, export_model
-from tests.export import engines
+from tests.export import engines, real
+from tests.export.real import TYPES, N, blocks, call, shell
 
-N = 600
-STARTING_SECONDS = 300
-TYPES = {
-    **{"balance": "double", "listed": "long", "price": "double", "stock": "integer"},
-    **{"promoted": "boolean", "brand": "keyword", "shop id": "integer", "new": "boolean"},
-    **{"used": "boolean", "zone": "keyword", "size": "float"},
-}
-CATEGORICAL = list(TYPES)[5:]
-
-
-def call(port, method, path, *documents):
-    connection = http.client.HTTPConnection("127.0.0.1", port, timeout=120)
-    try:
-        body = "".join(json.dumps(document) + "\n" for document in documents)
-        connection.request(method, path, body, {"Content-Type": "application/json"})
-        response = connection.getresponse()
-        answer = json.load(response)
-    finally:
-        connection.close()
-    assert response.status == 200, json.dumps(answer)
-    return answer
+PREPARE, UPLOAD, SCORE_CHECK_ROWS = blocks("OpenSearch")
+UNMAPPED = ["price", "listed", "brand"]  # a number, a bin and a category
 
 
 def start(prefix, folder, port):
@@ -77,107 +56,163 @@ def start(prefix, folder, port):
 
 @pytest.fixture(scope="module")
 def port():
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
+    port = real.free_port()
     with tempfile.TemporaryDirectory() as folder:
         server = start(Path(os.environ["OPENSEARCH_PREFIX"]).resolve(), Path(folder), port)
-        try:
-            deadline = time.monotonic() + STARTING_SECONDS
-            while True:
-                assert server.poll() is None, "OpenSearch stopped"
-                assert time.monotonic() < deadline, "OpenSearch did not start"
-                try:
-                    call(port, "GET", "/_cluster/health?wait_for_status=yellow")
-                    break
-                except ConnectionError:
-                    time.sleep(1)
+        with real.running(server, port, "/_cluster/health?wait_for_status=yellow"):
             yield port
-        finally:
-            server.kill()
-            server.wait()
+
+
+def scores(port, index, query, ids):
+    """Each document's score, or NaN where the query does not match."""
+    search = {"query": query, "size": 2 * N, "_source": False}
+    hits = call(port, "POST", f"/{index}/_search", search)["hits"]["hits"]
+    found = {hit["_id"]: hit["_score"] for hit in hits}
+    return np.array([found.get(str(each), np.nan) for each in ids])
+
+
+class StandIn(BaseHTTPRequestHandler):
+    """Stores models and rescores: the real server computes the features, engines.py the trees."""
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        port, store = self.server.engine_port, self.server.store
+        answer = {}
+        match self.path.split("/")[1:]:
+            case ["_ltr"]:
+                store.mkdir()
+            case ["_ltr", "_featureset", name]:
+                (store / f"{name}.features.json").write_bytes(body)
+            case ["_ltr", "_featureset", name, "_createmodel"]:
+                assert json.loads(body)["model"]["name"] == name
+                (store / f"{name}.json").write_bytes(body)
+            case [index, "_search"]:
+                answer = self.rescored(index, json.loads(body))
+            case _:
+                answer = call(port, self.command, self.path, *map(json.loads, body.splitlines()))
+        self.send_response(200)
+        self.end_headers()
+        self.wfile.write(json.dumps(answer).encode())
+
+    do_PUT = do_POST
+
+    def rescored(self, index, search):
+        port = self.server.engine_port
+        rescore = search.pop("rescore")
+        assert rescore["query"]["query_weight"] == 0
+        path = self.server.store / f"{rescore['query']['rescore_query']['sltr']['model']}.json"
+        answer = call(port, "POST", f"/{index}/_search", search)
+        hits = answer["hits"]["hits"][: rescore["window_size"]]
+        columns = {
+            feature["name"]: scores(port, index, feature["template"], [hit["_id"] for hit in hits])
+            for feature in engines.feature_set(path)
+            if feature["template_language"] == "mustache"
+        }
+        assert not np.isnan(list(columns.values())).any()  # versions disagree on absent features
+        for hit, score in zip(hits, engines.opensearch(path, columns, "right"), strict=True):
+            hit["_score"] = float(score)
+        return answer
+
+
+@pytest.fixture(scope="module")
+def plugin_port(port, tmp_path_factory):
+    if any("ltr" in each["component"] for each in call(port, "GET", "/_cat/plugins?format=json")):
+        yield port
+        return
+    with HTTPServer(("127.0.0.1", 0), StandIn) as server:
+        server.engine_port = port
+        server.store = tmp_path_factory.mktemp("plugin") / "store"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server.server_port
+        server.shutdown()
 
 
 @pytest.fixture(scope="module")
 def fitted():
-    """A model of simulated rows that splits on every feature, and rows to score with it."""
-    rng = np.random.default_rng(0)
-    X = pd.DataFrame(
-        {
-            "balance": rng.integers(-8, 9, N) / 10,
-            "listed": 1_700_000_000_000 + rng.integers(3_600_000, size=N),
-            "price": rng.lognormal(size=N),
-            "stock": rng.integers(5, size=N),
-            "promoted": rng.random(N) < 0.5,
-            "brand": rng.choice(["Acme Inc", "{{tag}}", 'say "hi"', "größe", "7"], N),
-            "shop id": rng.choice([-3, 0, 1, 12, 2_000_000_000], N),
-            "new": rng.random(N) < 0.5,
-            "used": rng.choice(["True", "False"], N),
-            "zone": rng.choice([1.0, 20.0, 300.0], N),
-            "size": rng.choice([0.1, 2.5, 40.0], N),
-        }
-    )
-    gaps = ["listed", "price", "brand", "shop id", "size"]
-    X[gaps] = X[gaps].mask(rng.random((N, len(gaps))) < 0.15)
-    y = sum(np.sin(9 * X[name].rank(pct=True).fillna(0.1)) + 1 for name in X) / 4
-    ranker = LSRanker(n_estimators=30, categorical_features=CATEGORICAL, n_jobs=1, random_state=0)
-    eager = {"min_data_per_group": 5, "cat_l2": 0}  # so few rows give small Hessians
-    ranker.set_params(booster_params=eager, colsample_bytree=0.3)
-    ranker.fit(X, y, qid=np.arange(N) // 20)
-    assert ranker.booster_.feature_importance().all()
-
-    X = X.astype({"stock": float})
-    X.loc[1:20, ["balance", "stock"]] = np.nan  # never missing in training
-    X.loc[21:40, ["price", "brand", "shop id", "balance"]] = -5.0, "unseen", 99, -0.0
-    return ranker, X
+    return real.fitted_model(first_listed=1_700_000_000_000)
 
 
-def document(row):
-    fields = row.dropna().to_dict()
-    whole = {name: int(fields[name]) for name in ("listed", "stock", "shop id") if name in fields}
-    return fields | whole | {"used": fields["used"] == "True", "zone": f"{fields['zone']:.0f}"}
+@pytest.fixture(scope="module")
+def folder(plugin_port, fitted, tmp_path_factory):
+    """Where the docs' commands have exported the model and uploaded it."""
+    folder = tmp_path_factory.mktemp("steps")
+    fitted[0].save(folder / "chosen.skmlltr")
+    shell(PREPARE + UPLOAD, folder, plugin_port, "")
+    return folder
 
 
-@pytest.fixture(scope="module", params=["mapped", "dynamic"])
-def index(request, port, fitted):
-    """The rows in fields of declared types, or of those that the server picks by itself."""
-    name = request.param
-    # Left to itself, the server would round these to float32.
-    types = TYPES if name == "mapped" else {"balance": "double", "price": "double"}
+def create(port, index, types, documents=()):
     mappings = {"properties": {field: {"type": kind} for field, kind in types.items()}}
-    call(port, "PUT", f"/{name}", {"mappings": mappings})
-    pairs = (({"index": {"_id": str(i)}}, document(row)) for i, row in fitted[1].iterrows())
-    lines = [line for pair in pairs for line in pair]
-    assert not call(port, "POST", f"/{name}/_bulk?refresh=true", *lines)["errors"]
-    return name
+    call(port, "PUT", f"/{index}", {"mappings": mappings})
+    lines = [line for i, each in enumerate(documents) for line in ({"index": {"_id": i}}, each)]
+    if lines:
+        assert not call(port, "POST", f"/{index}/_bulk?refresh=true", *lines)["errors"]
 
 
-def scores(port, index, query):
-    """Each row's score, or NaN where the query does not match."""
-    hits = call(port, "POST", f"/{index}/_search", {"query": query, "size": N, "_source": False})
-    found = {int(hit["_id"]): hit["_score"] for hit in hits["hits"]["hits"]}
-    return np.array([found.get(row, np.nan) for row in range(N)])
+@pytest.fixture(scope="module", params=["mapped", "dynamic", "unmapped"])
+def indexed(request, port, fitted):
+    """An index and its rows: in declared fields, in guessed ones, or with some fields absent."""
+    index = request.param
+    X = fitted[1].assign(**dict.fromkeys(UNMAPPED if index == "unmapped" else [], np.nan))
+    types = {
+        "mapped": TYPES,
+        "dynamic": {"balance": "double", "price": "double"},  # it would guess float32 for these
+        "unmapped": {name: kind for name, kind in TYPES.items() if name not in UNMAPPED},
+    }
+    create(port, index, types[index], [real.document(row) for _, row in X.iterrows()])
+    return index, X
 
 
-def test_opensearchs_features_give_predicts_scores(port, index, fitted, tmp_path):
-    ranker, X = fitted
-    path = tmp_path / "model.json"
-    serving = export_model(ranker, path, format="opensearch")
-    assert list(serving["bins"]) == ["balance", "listed"]
-    queries = [f for f in engines.feature_set(path) if f["template_language"] == "mustache"]
-    columns = {feature["name"]: scores(port, index, feature["template"]) for feature in queries}
-    assert not np.isnan(list(columns.values())).any()
-    for engine in engines.ENGINES["opensearch"]:
-        served = engine(path, columns) - serving["score_shift"]
-        np.testing.assert_allclose(served, ranker.predict(X), rtol=0, atol=1e-4)
+def test_opensearch_gives_predicts_scores(plugin_port, indexed, fitted, folder):
+    index, X = indexed
+    serving = json.loads((folder / "serving.json").read_text())
+    assert list(serving["bins"]) == ["balance", "listed", "stock"]
+    model = {"query_weight": 0, "rescore_query": {"sltr": {"model": "shop_v1", "params": {}}}}
+    search = {"size": N, "rescore": {"window_size": N, "query": model}}
+    hits = call(plugin_port, "POST", f"/{index}/_search", search)["hits"]["hits"]
+    found = {int(hit["_id"]): hit["_score"] - serving["score_shift"] for hit in hits}
+    served = [found[row] for row in range(N)]
+    np.testing.assert_allclose(served, fitted[0].predict(X), rtol=0, atol=1e-4)
 
 
-def test_elasticsearchs_features_give_predicts_scores(port, index, fitted, tmp_path):
-    ranker, X = fitted
+@pytest.mark.parametrize(("timestamps", "passes"), [("long", True), ("float", False)])
+def test_the_check(port, plugin_port, folder, timestamps, passes, tmp_path):
+    serving = json.loads((folder / "serving.json").read_text())
+    for row in serving["check"]:  # as the docs say to do for a boolean field
+        for name in "promoted", "used":
+            if row["features"][name] is not None:
+                row["features"][name] = row["features"][name] in (1, "True")
+    (tmp_path / "serving.json").write_text(json.dumps(serving))
+    create(port, f"check-{timestamps}", TYPES | {"listed": timestamps})
+    shell(SCORE_CHECK_ROWS, tmp_path, plugin_port, f"check-{timestamps}")
+    assert len(json.loads((tmp_path / "scores.json").read_text())) == len(serving["check"])
+    assert real.check_passes(tmp_path) == passes
+
+
+def test_the_pipeline_caps_the_rescored_page(port, tmp_path):
+    rng = np.random.default_rng(0)
+    items = [{"seller": f"s{rng.integers(15)}", "model": rng.random()} for _ in range(100)]
+    create(port, "sellers", {"seller": "keyword", "model": "float"}, items)
+    (create_pipeline,) = blocks("Page caps")
+    shell(create_pipeline, tmp_path, port, "sellers")
+    model = {"function_score": {"field_value_factor": {"field": "model"}}}
+    rescore = {"window_size": 100, "query": {"query_weight": 0, "rescore_query": model}}
+    path = "/sellers/_search?search_pipeline=one_per_seller"
+    hits = call(port, "POST", path, {"size": 10, "rescore": rescore})["hits"]["hits"]
+    items.sort(key=lambda item: -item["model"])
+    expected = real.capped_page()(items, "seller", 1, 10)
+    assert expected != items[:10]
+    assert [hit["_source"] for hit in hits] == expected
+
+
+def test_elasticsearchs_features_give_predicts_scores(port, indexed, fitted, tmp_path):
+    index, X = indexed
+    ranker = fitted[0]
     path = tmp_path / "model.json"
     serving = export_model(ranker, path, format="elasticsearch")
     config = json.loads(path.read_text())["inference_config"]["learning_to_rank"]
     extractors = [entry["query_extractor"] for entry in config["feature_extractors"]]
-    columns = {entry["feature_name"]: scores(port, index, entry["query"]) for entry in extractors}
+    columns = {e["feature_name"]: scores(port, index, e["query"], range(N)) for e in extractors}
     served = engines.elasticsearch(path, columns) - serving["score_shift"]
     np.testing.assert_allclose(served, ranker.predict(X), rtol=0, atol=1e-4)
 

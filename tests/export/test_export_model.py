@@ -1,5 +1,6 @@
 """From a trained ranker to a file, as users do it."""
 
+import copy
 import importlib
 import json
 import sys
@@ -19,7 +20,7 @@ from skmlltr.cli import main
 from skmlltr.datasets import load_mslr
 from skmlltr.export import _onnx, export_model
 from skmlltr.export._export import FORMATS
-from tests.export.engines import ENGINES, sent
+from tests.export.engines import ENGINES, assert_check_passes, sent
 
 every_format = pytest.mark.parametrize("format", FORMATS)
 
@@ -59,6 +60,7 @@ def assert_served_as_predicted(ranker, X, format, path):
     for engine in ENGINES[format]:
         scores = engine(path, sent(frame.to_numpy(float), serving)) - serving["score_shift"]
         np.testing.assert_allclose(scores, expected, rtol=0, atol=1e-4)
+    assert_check_passes(path, serving)
     return serving
 
 
@@ -119,6 +121,37 @@ def real(request, data_folder):
 @every_format
 def test_real_data(real, format, tmp_path):
     assert_served_as_predicted(*real, format, tmp_path / "model")
+
+
+@every_format
+def test_the_check_holds_predicts_scores(ranker, format, tmp_path):
+    serving = export_model(ranker, tmp_path / "model", format=format)
+    rows = pd.DataFrame([row["features"] for row in serving["check"]])
+    scores = np.array([row["score"] for row in serving["check"]]) - serving["score_shift"]
+    np.testing.assert_allclose(scores, ranker.predict(rows), rtol=0, atol=1e-9)
+
+
+def test_the_check_shows_each_usual_mistake(ranker, tmp_path):
+    check = export_model(ranker, tmp_path / "model", format="solr")["check"]
+    rows = pd.DataFrame([row["features"] for row in check])
+    for mistake in [
+        rows.assign(votes=rows["votes"].clip(lower=0)),
+        rows.fillna({"price (€)": 1.0}),
+        rows.assign(brand=None),
+        rows.assign(size=None),
+    ]:
+        assert np.abs(ranker.predict(mistake) - ranker.predict(rows)).max() > 0.01
+    # An integer field takes no other number.
+    assert {type(row["features"]["votes"]) for row in check} == {int, type(None)}
+
+
+@every_format
+def test_a_page_cap_is_left_to_the_engine_and_the_export_says_so(ranker, format, tmp_path):
+    assert export_model(ranker, tmp_path / "model", format=format)["page_cap"] == {}
+    capped = copy.copy(ranker)
+    capped.page_cap = {"seller": 2}
+    with pytest.warns(UserWarning, match="at most 2 of one 'seller'.* must apply that cap"):
+        assert export_model(capped, tmp_path / "model", format=format)["page_cap"] == {"seller": 2}
 
 
 def test_lightgbm_scores_the_users_own_frame(ranker, data, tmp_path):

@@ -29,7 +29,7 @@ def test_each_name_reaches_its_own_feature(format, tmp_path):
     serving = export_named(format, tmp_path)
     assert serving["features"] == NAMES
     assert all(name.isidentifier() and name.isascii() for name in serving["renamed"].values())
-    beside = {"model.features.json"} if format == "opensearch" else set()
+    beside = {"model.features.json"} if format in ("opensearch", "solr") else set()
     assert {path.name for path in tmp_path.iterdir()} == {"model.out", *beside}
 
 
@@ -87,14 +87,29 @@ def test_categories_of_any_kind(format, values, in_vespa, tmp_path):
     assert serving.get("category_strings") == ({"city": in_vespa} if format == "vespa" else None)
 
 
-@pytest.mark.parametrize("format", ["opensearch", "elasticsearch"])
+@pytest.mark.parametrize("format", ["opensearch", "elasticsearch", "solr", "ranklib"])
 def test_what_the_export_defines_takes_no_features_name(format, tmp_path):
     names = ["x", "x_bin", "a.b", "a.b_in_1", "feature_2"]
     trees = [(0, -1.0, "zero", 0, 1), (2, {1}, "right", 0, 2)]
     trees += [(j, 0.5, "zero", 0, 4 * j) for j in (1, 3, 4)]
     ranker = Handwritten().fit(trees, names=names, categories={2: ["u", "v"]})
     serving = assert_same_scores(ranker, [*np.eye(5), [-2, 0, 0, 0, 0]], format, tmp_path)
-    assert serving["renamed"]["x"] == "x_bin_"
+    if "bins" in serving:
+        assert serving["renamed"]["x"] == "x_bin_"
+    else:
+        assert serving["indicators"] == [{"name": "a.b_in_1_", "feature": "a.b", "values": ["v"]}]
+
+
+def test_solr_reads_fields_and_keeps_categories_out_of_its_syntax(tmp_path):
+    trees = [(0, {0, 1, 2, 3}, "right", 0, (1, -1.0, "left", 1, 2))]
+    categories = {0: ['") OR *:*', "${x}", 20.0, True]}
+    ranker = Handwritten().fit(trees, names=["a b", "price"], categories=categories)
+    export_model(ranker, tmp_path / "m.json", format="solr")
+    price, indicator = json.loads((tmp_path / "m.features.json").read_text())
+    assert price["class"].endswith(".FieldValueFeature")
+    assert price["params"] == {"field": "price", "defaultValue": "NaN"}
+    escaped = r'a\ b:("\"\)\ OR\ \*\:\*" OR "\$\{x\}" OR "20" OR "true")^=1'
+    assert indicator["params"] == {"q": escaped}
 
 
 @pytest.mark.parametrize(

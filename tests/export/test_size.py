@@ -1,4 +1,4 @@
-"""Models fit the cache of the OpenSearch plugin."""
+"""Categories add no nodes, and a model that OpenSearch cannot take is refused."""
 
 import json
 
@@ -8,7 +8,7 @@ import pytest
 
 from skmlltr import LSRanker
 from skmlltr.cli import main
-from skmlltr.export import export_model
+from skmlltr.export import _opensearch, export_model
 from tests.export import engines
 from tests.export.handwritten import Handwritten, assert_same_scores
 
@@ -35,6 +35,41 @@ def test_a_default_model_with_three_categorical_features_stays_small(fitted, tmp
     # Each query counts against Lucene's 1,024 clauses, and an expression does not.
     languages = [feature["template_language"] for feature in engines.feature_set(path)]
     assert languages.count("mustache") == 4
+
+
+@pytest.mark.parametrize(
+    ("format", "leaf"),
+    [
+        ("solr", '"value"'),
+        ("ranklib", "<output>"),
+        ("opensearch", '\\"leaf'),
+        ("elasticsearch", "leaf_value"),
+    ],
+)
+def test_a_split_on_the_segment_at_each_root_copies_nothing(format, leaf, tmp_path):
+    segments = [set(range(first, 40, 3)) for first in range(3)]
+    trees = [(0, own, "right", (1, t, "zero", 1.0, t), 0.0) for own in segments for t in (2, 3)]
+    ranker = Handwritten().fit(trees, 2, categories={0: [f"s{i}" for i in range(40)]})
+    rows = [[segment, x] for segment in [*range(40), np.nan] for x in (1, 2.5, 4)]
+    serving = assert_same_scores(ranker, rows, format, tmp_path)
+    constant_tree = 1
+    assert (tmp_path / "model.out").read_text().count(leaf) == 3 * len(trees) + constant_tree
+    assert len(serving.get("indicators", segments)) == len(segments)
+
+
+def test_trees_too_long_for_opensearch_are_refused_whatever_the_cache(tmp_path, monkeypatch):
+    path = tmp_path / "m.json"
+    ranker = Handwritten().fit([(0, 0.5, "zero", 0, 1)] * 1000, names=["x" * 50_000])
+    with pytest.raises(ValueError, match="accepts at most 50,000,000") as error:
+        export_model(ranker, path, format="opensearch", cache_mb=0.01)
+    assert "cache" not in str(error.value)
+    assert not list(tmp_path.iterdir())
+
+    ranker = Handwritten().fit([(0, 0.5, "zero", 0, 1)])
+    export_model(ranker, path, format="opensearch")
+    length = len(json.loads(path.read_text())["model"]["model"]["definition"])
+    monkeypatch.setattr(_opensearch, "_MOST_CHARACTERS", length)
+    export_model(ranker, path, format="opensearch")
 
 
 def test_a_model_past_the_cache_is_refused_with_the_setting(fitted, tmp_path, capsys):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skmlltr.export import _opensearch, _rewrite, export_model
+from skmlltr.export import _opensearch, _ranklib, export_model
 from skmlltr.export._export import FORMATS
 from tests.export import engines
 from tests.export.handwritten import DECISION_TYPES, Handwritten, around, assert_same_scores
@@ -199,7 +199,7 @@ def nested(test, missing, n_features):
 
 @pytest.fixture
 def small_limit(monkeypatch):
-    monkeypatch.setattr(_rewrite, "MAX_ADDED_NODES", 2000)
+    monkeypatch.setattr(_ranklib, "_MOST_COPIED_NODES", 2000)
     monkeypatch.setattr(_opensearch, "_MOST_COPIED_NODES", 2000)
 
 
@@ -208,11 +208,7 @@ def small_limit(monkeypatch):
 def test_categories_that_would_multiply_without_end(format, tmp_path):
     categories = {feature: list(range(8)) for feature in range(30)}
     ranker = Handwritten().fit([nested({0, 2, 4, 6}, "right", 30)], 30, categories=categories)
-    if format not in ("solr", "ranklib"):
-        assert_same_scores(ranker, 2 + np.eye(31, 30), format, tmp_path)
-    else:
-        with pytest.raises(ValueError, match=r"cannot test for categories, .* over 2,000 nodes"):
-            export_model(ranker, tmp_path / "model", format=format)
+    assert_same_scores(ranker, 2 + np.eye(31, 30), format, tmp_path)
 
 
 @pytest.mark.usefixtures("small_limit")

@@ -9,7 +9,13 @@ from skmlltr.cli._models import load_model
 from skmlltr.cli._options import Model, Overwrite, option
 from skmlltr.cli._terminal import Terminal, table
 from skmlltr.cli.tables.writing import check_output
-from skmlltr.export._export import CACHE_MB, FORMATS, export_model, feature_set_path
+from skmlltr.export._export import (
+    CACHE_MB,
+    FORMATS,
+    WITH_FEATURE_SET,
+    export_model,
+    feature_set_path,
+)
 
 
 def export(
@@ -28,7 +34,7 @@ def export(
     `skmlltr export model.skmlltr --to opensearch --out model.json`
     """
     check_output(out, overwrite, [model])
-    if to.lower() == "opensearch":
+    if to.lower() in WITH_FEATURE_SET:
         check_output(feature_set_path(out), overwrite, [model])
     serving = export_model(load_model(model), out, format=to.lower(), cache_mb=cache_mb)
     terminal.result({"out": out} | serving, [f"Wrote {out}", *_instructions(serving)])
@@ -36,7 +42,7 @@ def export(
 
 def _instructions(serving: Mapping[str, Any]) -> Iterator[str]:
     if "feature_set" in serving:
-        yield f"Wrote {serving['feature_set']}, the feature set"
+        yield f"Wrote {serving['feature_set']}, the features"
     yield f"For: {serving['engine_versions']}"
     if serving["format"] == "vespa":
         yield f"Put it in the application package as models/{serving['model_name']}.json"
@@ -44,27 +50,31 @@ def _instructions(serving: Mapping[str, Any]) -> Iterator[str]:
         yield f"Model name: {serving['model_name']}"
     yield (
         f"Features: {len(serving['features'])}, as {serving['precision']}, in this order: "
-        f"{listed(serving['features'], 4)} (--json lists all)"
+        f"{listed(serving['features'], 4)}"
     )
     if serving["score_shift"]:
         yield f"The engine's scores are those of predict plus {serving['score_shift']!r}."
     if serving["renamed"]:
         yield from ["", "The engine knows these features by other names:"]
         yield from table(["feature", "name in the file"], serving["renamed"].items(), left=2)
-    if "bins" in serving:
-        yield ""
-        yield "Each feature's query reads the document's field of that name. Replace the query of"
-        yield "a feature that is not a field. Only there do the rules below fall to you."
-    if bins := serving.get("bins"):
-        yield f"For {listed(bins)}, send the number of its bins (see --json) below the value."
+    yield ""
+    if serving["format"] in ("opensearch", "elasticsearch", "solr"):
+        yield "Each feature is read from the document's field of that name. Replace the definition"
+        yield "of any that is not a field, as docs/export.md shows."
+    else:
+        yield from _how_to_send(serving)
+    yield "--json gives all of this in full, with rows to check the engine's scores against."
+
+
+def _how_to_send(serving: Mapping[str, Any]) -> Iterator[str]:
     if 0 in serving["missing"].values():
         yield "Send 0 for a missing value, unless the feature is listed below."
-    if stand_ins := [[name, repr(value)] for name, value in serving["missing"].items() if value]:
-        yield from ["", "Where these features are missing, send these numbers:"]
-        yield from table(["feature", "send"], stand_ins)
-    for name, values in serving["categories"].items():
-        how = "its text in category_strings" if "category_strings" in serving else "its position"
-        yield (
-            f"{name!r} is categorical. For a value, send {how}, counted from 0 in: "
-            f"{listed(values)} (--json lists all). Any other value is missing."
-        )
+    stand_ins = [[name, repr(value)] for name, value in serving["missing"].items() if value]
+    if stand_ins:
+        yield from table(["missing feature", "send"], stand_ins)
+    how = {
+        "ranklib": "the indicators that follow the features",
+        "vespa": "a value's text in category_strings",
+    }.get(serving["format"], "a value's position in its categories, counted from 0")
+    for name in serving["categories"]:
+        yield f"{name!r} is categorical: send {how}."
