@@ -13,7 +13,7 @@ from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.features import positional_names, prediction_features
 from skmlltr.cli.tables.formats import format_of
 from skmlltr.estimators import load
-from skmlltr.estimators._seam import BaseRanker, schema_of
+from skmlltr.estimators._seam import BaseRanker, schema_of, writer_of
 
 
 def load_model(path: Path) -> BaseRanker:
@@ -32,11 +32,7 @@ def models_and_data(files: list[Path], format: str | None) -> tuple[list[Path], 
 def _is_data(path: Path, format: str | None) -> bool:
     if not path.is_file():
         return path.is_dir() and not (path / "run.json").exists()
-    with path.open("rb") as file:
-        start = file.read(64)
-    # A model may have any name. This is how LightGBM's file starts, and ours.
-    is_model = start.splitlines()[:1] == [b"tree"] or b"skmlltr.json" in start
-    return not is_model and bool(format or format_of(path))
+    return not writer_of(path) and bool(format or format_of(path))
 
 
 def with_features(columns: Columns, *rankers: BaseRanker) -> Columns:

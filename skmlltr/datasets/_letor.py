@@ -10,13 +10,13 @@ from typing import IO, NamedTuple
 import numpy as np
 
 from skmlltr.datasets import _letor_scanner as scanner
+from skmlltr.datasets._letor_side_files import ids_of_sizes, sizes_file, warn_of_row_files
 from skmlltr.datasets._text import BLOCK, MAX_LINE_LENGTH, encoding_of, open_bytes, open_text
 
 MAX_FEATURE_INDEX = 100_000
 # X is dense, so a small file with large indices could ask for any amount of memory.
 MAX_CELLS_PER_VALUE = 100
 CELLS_ALWAYS_ALLOWED = 50_000_000
-SIZES_SUFFIXES = (".query", ".group")  # LightGBM's and XGBoost's
 
 _CHUNK_LENGTH = 1 << 20
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
@@ -72,6 +72,7 @@ def load_letor(
         raise ValueError(
             f"n_features must be an integer from 1 to {MAX_FEATURE_INDEX:,}, got {n_features!r}."
         )
+    warn_of_row_files(Path(path))
     return read_letor(Path(path), n_features, zero_based)[:3]
 
 
@@ -87,26 +88,20 @@ def read_letor(
     # Comments often quote documents, in whatever encoding those had, so only UTF-16 is told apart.
     encoding = encoding or encoding_of(top[:4]).replace("cp1252", "utf_8")
     has_qid = re.search(rb"(?im)^[^#\n]*qid:", top.replace(b"\0", b""))
-    rows, ids = _Rows(path, n_features, None if has_qid else sizes_file(path)), []
+    rows = _Rows(path, n_features, None if has_qid else sizes_file(path))
+    ids: list[str] = []
     with open_text(path, encoding, errors="backslashreplace") as stream:
         for text in _whole_lines(stream, path):
             rows.add(text)
-            ids += (
-                [_document(c.decode()) for c in _COMMENT_OF_ROW.findall(text)] if documents else []
-            )
+            if documents:
+                ids += [_document(comment.decode()) for comment in _COMMENT_OF_ROW.findall(text)]
     first = int(not (rows.has_zero if zero_based is None else zero_based))
     return LetorFile(*rows.arrays(first), first, ids)
 
 
-def sizes_file(path: Path) -> Path | None:
-    """The file of query sizes that lies beside a data file."""
-    stems = (path, path.with_suffix(""))
-    beside = (Path(f"{stem}{suffix}") for stem in stems for suffix in SIZES_SUFFIXES)
-    return next(filter(Path.is_file, beside), None)
-
-
 def _document(comment: str) -> str:
-    return named[1] if (named := _DOCUMENT.search(comment)) else comment.strip()
+    named = _DOCUMENT.search(comment)
+    return named[1] if named else comment.strip()
 
 
 def _whole_lines(stream: IO[str], path: object) -> Iterator[bytes]:
@@ -204,7 +199,7 @@ class _Rows:
             X[stop - len(block) : stop, : block.shape[1]] = block
             stop -= len(block)
         if self.sizes:
-            return X, np.concatenate(self.labels), _ids_of_sizes(self.sizes, self.n_rows)
+            return X, np.concatenate(self.labels), ids_of_sizes(self.sizes, self.n_rows)
         ids = _typed_ids([name.decode() for name in self.number_of_query])
         return X, np.concatenate(self.labels), ids[np.concatenate(self.query_numbers)]
 
@@ -226,14 +221,6 @@ class _Rows:
     def _error(self, text: bytes, position: int, problem: str) -> ValueError:
         line = self.n_lines + text.count(b"\n", 0, position) + 1
         return ValueError(f"{self.path}, line {line}: {problem}.")
-
-
-def _ids_of_sizes(path: Path, n_rows: int) -> np.ndarray:
-    with open_text(path, encoding_of(path.read_bytes())) as stream:
-        words = stream.read().split()
-    if not all(map(str.isdecimal, words)) or sum(map(int, words)) != n_rows:
-        raise ValueError(f"{path} must hold query sizes: whole numbers that add up to {n_rows:,}.")
-    return np.repeat(np.arange(1, len(words) + 1), list(map(int, words)))
 
 
 def _count(text: bytes, character: str) -> int:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from skmlltr._support.names import listed, suggestion
 from skmlltr.datasets._letor import LetorFile, read_letor
+from skmlltr.datasets._letor_side_files import warn_of_row_files
 
 N_FEATURES = 136
 FEATURE_OF_LABEL = {"click": 134, "dwell": 136, "quality": 132, "quality2": 133}
@@ -51,6 +52,7 @@ def load_mslr(
             raise ValueError(f"MSLR has no label {name!r}. {suggestion(str(name), LABELS)}")
     if not labels or len(set(labels)) < len(labels):
         raise ValueError(f"labels must name one or more of {listed(LABELS)}, each once.")
+    warn_of_row_files(Path(path))
     file = read_letor(Path(path))
     return *split_labels(file, path, labels), file.qid
 

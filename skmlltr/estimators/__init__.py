@@ -12,7 +12,7 @@ from skmlltr.estimators._front import FrontRanker
 from skmlltr.estimators._guardrail import GuardrailRanker
 from skmlltr.estimators._ls import LSRanker
 from skmlltr.estimators._sla import SLARanker
-from skmlltr.estimators._stock import is_lightgbm_file, load_lightgbm
+from skmlltr.estimators._stock import foreign_model_error, load_lightgbm, writer_of
 from skmlltr.estimators._storage import load_ranker
 from skmlltr.estimators._wc import WCRanker
 from skmlltr.estimators._wc_mgda import WCMGDARanker
@@ -42,4 +42,9 @@ def load(path: str | os.PathLike[str]) -> BaseRanker:
 
     Raises a `ValueError` if the file is truncated, not a saved ranker, or from a newer release.
     """
-    return load_lightgbm(path) if is_lightgbm_file(path) else load_ranker(path, RANKERS)
+    writer = writer_of(path)
+    if writer == "LightGBM":
+        return load_lightgbm(path)
+    if writer in ("skmlltr", None):
+        return load_ranker(path, RANKERS)
+    raise foreign_model_error(path, writer)

@@ -31,6 +31,7 @@ from skmlltr.estimators._settings import (
     training_part,
     watched,
 )
+from skmlltr.estimators._stock import writer_of
 
 __all__ = [
     "BaseRanker",
@@ -65,6 +66,7 @@ __all__ = [
     "takes_reference",
     "training_part",
     "watched",
+    "writer_of",
 ]  # fmt: skip
 
 

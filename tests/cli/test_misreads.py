@@ -1,13 +1,16 @@
 """Files that a plain reader gets wrong without a word."""
 
+import pickle
 from pathlib import Path
 
 import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
 
 import skmlltr
+from skmlltr.cli._models import models_and_data
 
 QUICK = "--labels grade --method ls --n-estimators 4 --min-child-samples 2 --jobs 1"
 EVALUATE = "evaluate log.csv --labels grade --scores price --json"
@@ -112,3 +115,30 @@ def test_a_model_with_ids_as_text_predicts_and_is_continued(run, rows):
     assert scores == ranker.predict(X).tolist()
     run(f"train log.csv {BY_SHOP} --init-model old --validation log.csv --out new")
     assert skmlltr.load("new").booster_.pandas_categorical == [["0", "14", "21", "7"]]
+
+
+def test_another_librarys_model_is_named_and_its_scores_are_asked_for(refused, rows):
+    rows.to_csv("log.csv", index=False)
+    ranker = xgboost.XGBRanker(n_estimators=1, n_jobs=1)
+    booster = ranker.fit(rows[["price"]], rows["grade"], qid=rows["qid"]).get_booster()
+    booster.save_model("x.json")
+    booster.save_model("x.ubj")
+    booster.dump_model("xdump.json", dump_format="json")
+    booster.dump_model("xdump.txt")
+    Path("p.pkl").write_bytes(pickle.dumps(ranker))
+    Path("c.cbm").write_bytes(b"CBM10+\0\0\x10")  # how CatBoost's two formats start
+    Path("c.json").write_text('{\n  "features_info":\n    {')
+    for start, writer in {"x": "XGBoost", "p": "pickle", "c": "CatBoost"}.items():
+        for path in Path().glob(f"{start}*"):
+            for command in (
+                f"evaluate {path} log.csv",
+                f"train log.csv --out m --reference-model {path}",
+            ):
+                line = refused(f"{command} --labels grade")
+                assert f"{writer} wrote it" in line
+                assert "--reference." in line
+    with pytest.raises(ValueError, match=r"XGBoost.*reference_scores"):
+        skmlltr.load("x.json")
+    lessons = rows.assign(learner=1, attributes=2)[["learner", "attributes", *rows]]
+    lessons.to_json("lessons.json", orient="records", lines=True)
+    assert models_and_data([Path("lessons.json"), Path("log.csv")], None)[0] == []

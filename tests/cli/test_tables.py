@@ -17,7 +17,7 @@ from pandas.testing import assert_frame_equal
 from skmlltr.cli.tables.columns import Columns, parse_fills
 from skmlltr.cli.tables.features import positional_names, prediction_features, training_data
 from skmlltr.cli.tables.formats import read_table
-from skmlltr.cli.tables.joining import read_files
+from skmlltr.cli.tables.joining import digest, read_files
 from skmlltr.cli.tables.targets import as_validation, targets
 from skmlltr.cli.tables.values import column, numbers
 from skmlltr.datasets import load_mslr
@@ -197,6 +197,69 @@ def test_json_lines(write, encoding):
     lines = "\r\n".join(json.dumps(record, ensure_ascii=False) for record in records)
     assert_is_clean_data(write(lines.encode(encoding), "a.jsonl"))
     assert "as jsonl" in refusal(read_table, write(lines[:-3], "a.jsonl"))
+
+
+def test_names_that_differ_only_in_case_keep_their_values(write, tmp_path):
+    columns = {"Price": [1.5, 2.5], "price": [3, 4], "price_1": [5, 6], "PRICE": ["a", "b"]}
+    frame = pd.DataFrame(columns)
+    frame.insert(1, "nested", [{"price": [1]}, {"price": [2]}])
+    frame.to_parquet(tmp_path / "a.parquet")
+    frame.to_json(tmp_path / "a.jsonl", orient="records", lines=True)
+    frame.to_json(tmp_path / "a.json", orient="records", indent=2)
+    frame.to_csv(tmp_path / "a.csv", index=False)
+    for path in tmp_path.iterdir():
+        assert read_table(path).drop(columns="nested").to_dict("list") == columns
+
+
+def test_a_key_that_changes_its_case_between_rows_is_one_column(write):
+    path = write('{"Price": 1, "y": 0}\n{"price": 2.5, "y": 1}\n{"PRICE": 3, "Y": 2}\n', "a.jsonl")
+    assert read_table(path).to_dict("list") == {"Price": [1, 2.5, 3], "y": [0, 1, 2]}
+
+
+@pytest.mark.parametrize("first", [-5, 2**53, 2**63, 2**64, 10**40])
+def test_json_ids_lose_no_digit(write, first):
+    ids = [7, first, first + 1]
+    path = write("".join(f'{{"qid": {id}, "x": {id}}}\n' for id in ids), "a.jsonl")
+    table = read_table(path, ["qid"])
+    assert list(map(str, table["qid"])) == list(map(str, ids))
+    assert table["x"].tolist() == list(map(float, ids))
+
+
+@pytest.mark.parametrize("content", ["", "[1, 2]\n", "{}\n", '{"a": 1}\n7\n'])
+def test_json_that_is_no_table(write, content):
+    assert "as jsonl" in refusal(read_table, write(content, "a.jsonl"))
+
+
+SIZED = "2 1:5\n0 1:6\n1 1:7\n"
+
+
+@pytest.mark.parametrize(("weights", "expected"), [("1 2 3", [1, 2, 3]), ("4\r\n5", [4, 4, 5])])
+def test_a_weight_file_weighs_rows_or_queries(write, weights, expected):
+    path = write(SIZED, "t.svm")
+    write("2 1", "t.svm.query")
+    before = digest([path])
+    write(weights, "t.svm.weight")
+    assert digest([path]) != before
+    for source in (path, path.parent):
+        X, found = split(source, Columns())
+        assert list(X) == ["f1"]
+        assert found["sample_weight"].tolist() == expected
+    assert "sample_weight" not in split(path, Columns(drop=["weight"]))[1]
+    other = write("1 qid:9 1:1\n", "u.svm")
+    assert "has 'weight'" in refusal(read_files, [path, other], Columns())
+    write("1", "t.svm.weight")
+    assert "t.svm.weight has 1 values" in refusal(read_table, path)
+
+
+@pytest.mark.parametrize("places", ["0 1 0", "1 2 1"])
+def test_a_position_file_is_used_on_request_and_never_a_feature(write, places):
+    path = write(SIZED, "t.svm")
+    write("2 1", "t.svm.query")
+    write(places, "t.svm.position")
+    with pytest.warns(UserWarning, match="only with --position position"):
+        X, found = split(path, Columns())
+    assert (list(X), set(found)) == (["f1"], {"y", "qid"})
+    assert split(path, Columns(position="position"))[1]["position"].tolist() == [1, 2, 1]
 
 
 def test_json_keeps_ids_and_late_keys(write):

@@ -192,6 +192,12 @@ def test_sizes_beside_the_file_give_the_queries(write, beside):
     assert load_letor(write("1 qid:8 1:1\n"))[2].tolist() == [8]
 
 
+def test_weights_beside_the_file_are_not_ignored_in_silence(write):
+    write("2\n", "data.txt.weight")
+    with pytest.warns(UserWarning, match="data.txt.weight is not read"):
+        load_letor(write("1 qid:1 1:2\n"))
+
+
 def test_utf16(write):
     assert load_letor(write("1 qid:é 1:2\r\n".encode("utf-16")))[2].tolist() == ["é"]
 

@@ -12,7 +12,7 @@ from skmlltr._support.names import listed
 from skmlltr.cli._options import as_item
 from skmlltr.cli.tables.categories import learn, match
 from skmlltr.cli.tables.columns import Columns
-from skmlltr.cli.tables.formats import labels_of_format
+from skmlltr.cli.tables.formats import labels_of_format, row_files_of
 from skmlltr.cli.tables.targets import Targets, label_names, targets
 from skmlltr.cli.tables.values import NotANumberError, numeric, require
 from skmlltr.datasets import _mslr
@@ -26,9 +26,9 @@ def training_data(
     table: pd.DataFrame, columns: Columns, known: Known | None = None
 ) -> tuple[pd.DataFrame, Targets]:
     """Split a table into X and the rest. X shares the table's memory where pandas allows."""
-    labels = [*label_names(table, columns), *labels_of_format(table)]
+    no_features = [*label_names(table, columns), *labels_of_format(table), *row_files_of(table)]
     found = targets(table, columns)
-    names = columns.feature_names(table.columns, labels)
+    names = columns.feature_names(table.columns, no_features)
     untyped = table.attrs.get("format") in ("csv", "tsv")
     categories = {
         name: learn(table[name], untyped, (known or {}).get(name, ()))

@@ -12,9 +12,10 @@ import pandas as pd
 from skmlltr._support.names import listed, suggestion
 from skmlltr.cli.tables.cells import folded
 from skmlltr.cli.tables.delimited import read_csv
-from skmlltr.cli.tables.typed import read_typed
+from skmlltr.cli.tables.typed import read_json, read_parquet
 from skmlltr.datasets import _mslr
 from skmlltr.datasets._letor import read_letor
+from skmlltr.datasets._letor_side_files import ROW_FILES, read_row_files
 from skmlltr.datasets._text import BLOCK, encoding_of, is_utf8, open_bytes, open_text
 
 FORMATS = ("csv", "tsv", "jsonl", "parquet", "letor", "mslr")
@@ -46,7 +47,8 @@ def read_table(
     """
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}.")
-    if not (format := format.lower() if format else format_of(path)):
+    format = format.lower() if format else format_of(path)
+    if not format:
         raise ValueError(f"The format of {path} is unclear. Give --format: {listed(FORMATS)}.")
     if format not in FORMATS:
         raise ValueError(f"Unknown --format {format!r}. {suggestion(format, FORMATS)}")
@@ -68,8 +70,10 @@ def read_table(
             with _for_duckdb(path, format, encoding) as file:
                 if format in ("csv", "tsv"):
                     table = read_csv(file, path, text, decimal, separator)
+                elif format == "jsonl":
+                    table = read_json(file, path, text)
                 else:
-                    table = read_typed(file, path, format, text)
+                    table = read_parquet(file, path, text)
     except UnicodeError as error:
         raise ValueError(f"{path} needs another --encoding, such as cp1251 ({error}).") from None
     table.attrs = {"format": format, "decimal": decimal or "."} | table.attrs
@@ -79,6 +83,11 @@ def read_table(
 def labels_of_format(table: pd.DataFrame) -> tuple[str, ...]:
     """The columns that a table's format says are labels."""
     return {"letor": ("relevance",), "mslr": _mslr.LABELS}.get(table.attrs.get("format", ""), ())
+
+
+def row_files_of(table: pd.DataFrame) -> list[str]:
+    """The columns that came from files beside a LETOR file."""
+    return [name for name in ROW_FILES if name in table and labels_of_format(table)]
 
 
 def format_of(path: Path) -> str | None:
@@ -126,13 +135,16 @@ def sample(path: Path) -> bytes:
 
 def _read_ranking_file(path: Path, format: str, encoding: str | None, ids: bool) -> pd.DataFrame:
     file = read_letor(path, encoding=encoding, documents=ids)
-    X, labels = file.X, {"relevance": file.y}
+    X = file.X
+    labels = {"relevance": file.y}
     numbers: Collection[int] = range(file.first, file.first + X.shape[1])
     if format == "mslr":
         X, y = _mslr.split_labels(file, path)
-        numbers, labels = _mslr.FEATURE_NUMBERS, dict(y.items())
+        labels = dict(y.items())
+        numbers = _mslr.FEATURE_NUMBERS
     table = pd.DataFrame(X, columns=[f"f{number}" for number in numbers], copy=False)
     documents = {DOCUMENT: file.documents} if ids else {}
-    for position, (name, values) in enumerate({"qid": file.qid, **documents, **labels}.items()):
+    others = {"qid": file.qid, **documents, **labels, **read_row_files(path, file.qid)}
+    for position, (name, values) in enumerate(others.items()):
         table.insert(position, name, values)
     return table

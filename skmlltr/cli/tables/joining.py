@@ -14,9 +14,9 @@ from skmlltr._support.names import listed
 from skmlltr.cli.tables.categories import typed
 from skmlltr.cli.tables.cells import folded
 from skmlltr.cli.tables.columns import Columns
-from skmlltr.cli.tables.formats import read_table
+from skmlltr.cli.tables.formats import read_table, row_files_of
 from skmlltr.cli.tables.spreadsheets import refuse_totals
-from skmlltr.datasets._letor import SIZES_SUFFIXES, sizes_file
+from skmlltr.datasets._letor_side_files import SIDE_FILES, side_files
 
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)?")
 
@@ -38,7 +38,8 @@ def read_files(paths: Sequence[Path], columns: Columns, **options: Any) -> pd.Da
         _respell(table, [*columns.named, *next(iter(tables.values()), ())])
         if table.empty:
             continue
-        if ids := [name for name in columns.qid_names if name in table]:
+        ids = [name for name in columns.qid_names if name in table]
+        if ids:
             if table.attrs["format"] in ("csv", "tsv"):
                 refuse_totals(table, table[ids[-1]])
             if len(paths) > 1 and path == part:
@@ -59,7 +60,7 @@ def parts(path: Path) -> list[Path]:
         file
         for file in path.rglob("*")
         if not any(name[0] in "._" and "=" not in name for name in file.relative_to(path).parts)
-        if file.is_file() and file.stat().st_size and file.suffix not in SIZES_SUFFIXES
+        if file.is_file() and file.stat().st_size and file.suffix[1:] not in SIDE_FILES
     ]
     return sorted(found, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))
 
@@ -68,7 +69,7 @@ def digest(paths: Sequence[Path]) -> str:
     """The SHA-256 of all the bytes that are read, which for one file is that file's."""
     total = hashlib.sha256()
     for part in (part for path in paths for part in parts(path)):
-        for file in filter(None, [part, sizes_file(part)]):
+        for file in [part, *side_files(part).values()]:
             with file.open("rb") as content:
                 hashlib.file_digest(content, lambda: total)
     return total.hexdigest()
@@ -103,9 +104,11 @@ def _stacked(tables: dict[Path, pd.DataFrame], text: Sequence[str]) -> pd.DataFr
     if not others:
         return first
     for path, table in others:
-        sparse = first.attrs["format"] == table.attrs["format"] == "letor"
-        if not sparse and (unshared := sorted(set(first) ^ set(table))):
-            raise ValueError(f"Only one of {first_path} and {path} has {listed(unshared)}.")
+        unshared = set(first) ^ set(table)
+        if first.attrs["format"] == table.attrs["format"] == "letor":  # it leaves out zeros
+            unshared &= {*row_files_of(first), *row_files_of(table)}
+        if unshared:
+            raise ValueError(f"Only one of {first_path} and {path} has {listed(sorted(unshared))}.")
     names = list(dict.fromkeys(name for table in tables.values() for name in table))
     frames = [table.reindex(columns=names, fill_value=np.float32(0)) for table in tables.values()]
     # Beside floats, long ids would lose digits; beside text, 7 and "7" would differ.

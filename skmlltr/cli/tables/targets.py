@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from skmlltr._data.tables import Table
+from skmlltr._support.errors import warn_caller
 from skmlltr._support.names import listed, suggestion
 from skmlltr.cli.tables.columns import Columns
-from skmlltr.cli.tables.formats import labels_of_format
+from skmlltr.cli.tables.formats import labels_of_format, row_files_of
 from skmlltr.cli.tables.values import mapped, numbers, numeric, query_ids, refuse_missing, require
 
 Targets = dict[str, Any]  # y and qid, and each further argument only if its role was given
@@ -18,6 +20,7 @@ Targets = dict[str, Any]  # y and qid, and each further argument only if its rol
 
 def targets(table: pd.DataFrame, columns: Columns) -> Targets:
     """The columns that have a role other than feature. No other column is looked at."""
+    columns = _with_row_files(table, columns)
     labels = label_names(table, columns)
     found: Targets = {"qid": query_ids(table, columns.qid)}
     _check_label_options(columns, labels)
@@ -53,6 +56,17 @@ def label_names(table: pd.DataFrame, columns: Columns) -> list[str]:
         raise ValueError(f"Name the label columns in --labels. There are: {listed(table.columns)}.")
     require(table.columns, labels, "--labels")
     return list(labels)
+
+
+def _with_row_files(table: pd.DataFrame, columns: Columns) -> Columns:
+    """Weights count unasked, as in LightGBM. Its positions may be names, and not places."""
+    unused = set(row_files_of(table)).difference(columns.named)
+    for name, option in {"position": "--position", "init": "--reference"}.items():
+        if name in unused:
+            warn_caller(f"The .{name} file beside the data is used only with {option} {name}.")
+    if "weight" in unused:
+        return replace(columns, weight={"": "weight", **columns.weight})
+    return columns
 
 
 def _check_label_options(columns: Columns, labels: list[str]) -> None:

@@ -12,6 +12,7 @@ from skmlltr._support.names import listed, suggestion
 from skmlltr.cli._options import names
 from skmlltr.cli.tables.categories import typed
 from skmlltr.cli.tables.cells import folded, parse_number
+from skmlltr.cli.tables.formats import row_files_of
 from skmlltr.cli.tables.spreadsheets import refuse_rounded
 
 _LONGEST_QUOTE = 40  # characters of a cell, so that a message stays one line
@@ -71,7 +72,9 @@ def times(table: pd.DataFrame, name: str) -> np.ndarray:
 
 
 def positions(table: pd.DataFrame, name: str) -> np.ndarray:
-    return numbers(table, name, "--position", spared=True)
+    places = numbers(table, name, "--position", spared=True)
+    from_zero = name in row_files_of(table) and (places == 0).any()  # as LightGBM's often are
+    return places + 1 if from_zero else places
 
 
 def numbers(
