@@ -96,12 +96,17 @@ class Model:
 
 def _read_tree(tree: Tree) -> Node:
     fields = {key: values.split() for key, values in tree.items()}
-    # A child is the index of a later split, or the complement of a leaf's index.
+    # A child is the index of a split, or the complement of a leaf's index.
     nodes: dict[int, Node] = {~i: Leaf(float(v)) for i, v in enumerate(fields["leaf_value"])}
-    for i in reversed(range(len(nodes) - 1)):
-        left = nodes[int(fields["left_child"][i])]
-        right = nodes[int(fields["right_child"][i])]
-        nodes[i] = _read_split(fields, i, left, right)
+    children = list(
+        zip(map(int, fields["left_child"]), map(int, fields["right_child"]), strict=True)
+    )
+    parents_first = [0] if children else []
+    for i in parents_first:
+        parents_first += [child for child in children[i] if child >= 0]
+    for i in reversed(parents_first):
+        left, right = children[i]
+        nodes[i] = _read_split(fields, i, nodes[left], nodes[right])
     return nodes.get(0, nodes[~0])
 
 

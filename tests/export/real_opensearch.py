@@ -200,7 +200,7 @@ def test_the_pipeline_caps_the_rescored_page(port, tmp_path):
     path = "/sellers/_search?search_pipeline=one_per_seller"
     hits = call(port, "POST", path, {"size": 10, "rescore": rescore})["hits"]["hits"]
     items.sort(key=lambda item: -item["model"])
-    expected = real.capped_page()(items, "seller", 1, 10)
+    expected = real.capped_page()(items, {"seller": 1}, 10)
     assert expected != items[:10]
     assert [hit["_source"] for hit in hits] == expected
 

@@ -17,6 +17,7 @@ from skmlltr.export import export_model
 from tests.export import real
 from tests.export.real import N, blocks, call, shell
 
+N_SELLERS = 7
 FIELD_TYPES = {"keyword": "string", "boolean": "boolean", "integer": "pint"}
 PREPARE, UPLOAD, SCORE_CHECK_ROWS = blocks("Solr")
 
@@ -64,7 +65,8 @@ def folder(port, fitted, tmp_path_factory):
     # Guessing fields would also rename "shop id".
     no_guessing = {"set-user-property": {"update.autoCreateFields": "false"}}
     call(port, "POST", "/solr/products/config", no_guessing)
-    rows = [real.document(row) | {"id": f"row-{i}", "seller": i % 7} for i, row in X.iterrows()]
+    X = X.assign(id=[f"row-{i}" for i in range(N)], seller=np.arange(N) % N_SELLERS)
+    rows = [real.document(row) for _, row in X.iterrows()]
     for half in rows[: N // 2], rows[N // 2 :]:  # two segments
         call(port, "POST", "/solr/products/update?commit=true", half)
     folder = tmp_path_factory.mktemp("steps")
@@ -135,11 +137,18 @@ def test_a_category_that_comes_with_the_search(port, fitted, folder, tmp_path):
     assert_scores(search(port, "shop_v1"), ranker.predict(X), serving)  # still live
 
 
-def test_collapse_is_no_page_cap(port, folder):
-    """The docs warn of this. If it ever fails, they can recommend {!collapse} instead."""
+@pytest.mark.parametrize(
+    "one_per_seller",
+    [
+        {"fq": "{!collapse field=seller}"},
+        {"group": "true", "group.field": "seller", "group.main": "true"},
+    ],
+)
+def test_solrs_own_ways_are_no_page_cap(port, folder, one_per_seller):
+    """The docs warn of these. If this ever fails, they can recommend one instead."""
     best_of_each = {}
     for row in search(port, "shop_v1"):
-        best_of_each.setdefault(row % 7, row)
-    collapsed = search(port, "shop_v1", fq="{!collapse field=seller}")
-    assert len(collapsed) == 7
-    assert set(collapsed) != set(best_of_each.values())
+        best_of_each.setdefault(row % N_SELLERS, row)
+    page = search(port, "shop_v1", **one_per_seller)
+    assert len(page) == N_SELLERS
+    assert set(page) != set(best_of_each.values())

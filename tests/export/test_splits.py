@@ -3,6 +3,7 @@
 import itertools
 import json
 
+import lightgbm
 import numpy as np
 import pytest
 from hypothesis import given
@@ -58,6 +59,18 @@ def test_nested_categorical_splits(format, tmp_path):
     ranker = Handwritten().fit(trees, 4, categories=categories)
     grid = itertools.product([1], [*range(5), np.nan], [0, 1, np.nan], [*range(70), np.nan])
     assert_same_scores(ranker, list(grid), format, tmp_path)
+
+
+@every_format
+def test_a_split_may_be_listed_before_its_parent(format, tmp_path):
+    """As when a new root is put on a tree, and the old root moves to the end."""
+    tree = (0, 3.0, "zero", (0, 1.0, "zero", (0, 2.0, "zero", 1.0, 2.0), 4.0), 8.0)
+    text = Handwritten().fit([tree]).booster_.model_to_string()
+    text = text.replace("left_child=1 2 -1", "left_child=2 -1 1")
+    assert "left_child=2 -1 1" in text
+    ranker = Handwritten()
+    ranker.booster_ = lightgbm.Booster(model_str=text)
+    assert_same_scores(ranker, [[0.5], [1.5], [2.5], [3.5]], format, tmp_path)
 
 
 def chain(depth):
