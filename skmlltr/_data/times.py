@@ -1,12 +1,9 @@
 """When each query was made."""
 
-import warnings
-from contextlib import suppress
-
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
+from skmlltr._data.dates import read_dates
 from skmlltr._data.queries import Queries
 from skmlltr._data.reducer import LOCAL, Reducer
 from skmlltr._data.tables import Table, as_array, holds_numbers, row_values
@@ -69,31 +66,11 @@ def row_times(time: Table, n_rows: int) -> np.ndarray:
         return values.to_numpy()[codes]
     if holds_numbers(values):
         return row_values(column, n_rows, "time")
-    return _dates(values, codes).dt.tz_localize(None).to_numpy()[codes]
-
-
-def _dates(values: pd.Series, codes: np.ndarray) -> pd.Series:
-    if isinstance(values[0], str | pd.Period):
-        values = values.astype(str).str.strip()
-    standard = pd.to_datetime(values, format="ISO8601", utc=True, errors="coerce")
-    if standard.notna().all():
-        return standard
-    readings, text = [], values.astype(str)
-    for day_first in (False, True):
-        with suppress(ValueError), warnings.catch_warnings(action="ignore"):
-            spelling = guess_datetime_format(text[0], dayfirst=day_first)
-            if spelling and not (day_first and spelling.startswith("%Y")):
-                readings.append(pd.to_datetime(text, format=spelling, utc=True))
-    if not readings:
-        at = standard.isna().argmax()
-        raise ValueError(
-            f"{spelled('time')} cannot be read in row {row_number((codes == at).argmax())}: "
-            f"{values[at]!r}. Give numbers, "
-            "datetimes, or dates in one spelling, such as 2024-12-31 23:59."
-        )
-    if (differ := readings[0] != readings[-1]).any():
-        raise ValueError(
-            f"{spelled('time')} is ambiguous: {values[differ.argmax()]!r} may have the day or the "
-            "month first. Write the dates as in 2024-12-31."
-        )
-    return readings[0]
+    if pd.api.types.infer_dtype(values) in ("datetime64", "datetime", "date"):
+        dates = pd.to_datetime(values, utc=True)
+    else:
+        text = values.astype(str)
+        if text.str.fullmatch(r"\d+(\.\d+)?").all():  # some warehouses quote numbers in JSON
+            return pd.to_numeric(text).to_numpy()[codes]
+        dates = read_dates(text, codes)
+    return dates.dt.tz_localize(None).to_numpy()[codes]

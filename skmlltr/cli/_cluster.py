@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skmlltr._data.tables import Table
+from skmlltr._data.times import row_times
 from skmlltr._support.names import suggestion
 from skmlltr._support.wording import flag_of
 from skmlltr.cli._options import names
@@ -16,7 +17,6 @@ from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import check_later
 from skmlltr.cli.tables.values import mapped
 from skmlltr.distributed import evaluate, fit
-from skmlltr.distributed._reader import iso_times
 from skmlltr.estimators._seam import BaseRanker, Model
 
 
@@ -122,6 +122,6 @@ def _joined_ids(parts: pd.DataFrame) -> pd.Series:
 
 def _times(column: Table) -> Table:
     def read(cells: pd.Series) -> pd.Series:
-        return pd.Series(iso_times(cells) if len(cells) else ())
+        return pd.Series(row_times(cells, len(cells)) if len(cells) else ())
 
     return column.map_partitions(read, meta=read(column.head(1, npartitions=-1)).iloc[:0])

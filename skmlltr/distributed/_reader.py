@@ -16,11 +16,11 @@ from skmlltr._data.query_column import query_column
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import Reducer
 from skmlltr._data.shard import Shard
-from skmlltr._data.tables import Table, as_frame, holds_numbers, numbers
+from skmlltr._data.tables import Table, as_frame, numbers
 from skmlltr._data.times import row_times
 from skmlltr._measures.reading import checked
 from skmlltr._support.names import listed, suggestion
-from skmlltr._support.wording import row_number, spelled
+from skmlltr._support.wording import spelled
 from skmlltr.estimators._seam import (
     BaseRanker,
     check_correctable,
@@ -184,7 +184,9 @@ class Reader:
         ids = frame.get(self.qid, frame.index)
         frame.index = pd.RangeIndex(len(frame))
         others = {
-            name: iso_times(frame[name]) if name == self.time else numbers(frame[name], repr(name))
+            name: row_times(frame[name], len(frame))
+            if name == self.time
+            else numbers(frame[name], repr(name))
             for name in self.role_columns
         }
         return frame[self.features], pd.DataFrame({self.qid: ids.array, **others})
@@ -268,17 +270,3 @@ def _listing(names: Names | None) -> list[str]:
     if names is None:
         return []
     return list(names) if np.iterable(names) and not isinstance(names, str) else [names]
-
-
-def iso_times(column: pd.Series) -> np.ndarray:
-    """No partition alone can tell whether 01/02 has the day first, so text must be ISO 8601."""
-    if not holds_numbers(column) and pd.api.types.is_string_dtype(column.dropna()):
-        dates = pd.to_datetime(column, format="ISO8601", utc=True, errors="coerce")
-        if (unread := dates.isna() & column.notna()).any():
-            raise ValueError(
-                f"{spelled('time')} cannot be read in row {row_number(unread.argmax())}: "
-                f"{column[unread].iloc[0]!r}. On "
-                "Dask, give numbers, datetimes, or dates as in 2024-12-31 23:59."
-            )
-        column = dates
-    return row_times(column, len(column))

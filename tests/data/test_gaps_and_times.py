@@ -172,6 +172,7 @@ DAYS = pd.Series(pd.to_datetime(["2024-02-01 10:00", "2024-01-13 09:00", "2024-0
         pl.from_pandas(DAYS),
         2**60 + np.array([1, 0, 2]),
         [1.5, 1, 2],
+        ["1700000000", "999999999", "1700000001"],
         ["2024-02-01T10:00:00+01:00", "2024-01-13", " 2024-03-02 00:00Z"],
         *(
             DAYS.dt.strftime(form)
@@ -184,10 +185,51 @@ def test_times_in_any_spelling_keep_their_order(time):
 
 
 @pytest.mark.parametrize(
+    ("form", "zone"),
+    [
+        ("%Y-%m-%d %H:%M:%S UTC", "UTC"),
+        ("%m/%d/%Y %I:%M:%S %p", "UTC"),
+        ("%m/%d/%y %H:%M:%S", "UTC"),
+        ("%d.%m.%Y %H:%M:%S", "UTC"),
+        ("%d/%m/%Y, %I:%M:%S %p", "UTC"),
+        ("%Y/%m/%d %H:%M:%S", "UTC"),
+        ("%d-%b-%y %H:%M:%S", "UTC"),
+        ("%b %d, %Y @ %H:%M:%S.000", "UTC"),
+        ("%a, %d %b %Y %H:%M:%S GMT", "UTC"),
+        ("[%d/%b/%Y:%H:%M:%S %z]", "America/New_York"),
+        ("%a %b %d %Y %H:%M:%S GMT%z (Central European Time)", "Europe/Berlin"),
+        ("%Y-%m-%d %H:%M:%S %z %Z", "Asia/Kolkata"),
+        ("%Y-%m-%d %H:%M:%S %Z", "Europe/Berlin"),
+        ("%a %b %d %H:%M:%S %Z %Y", "America/New_York"),
+        ("%Y-%m-%d %H:%M:%S Europe/Berlin", "Europe/Berlin"),
+        ("%Y-%m-%dT%H:%M:%S%z[Etc/GMT-3]", "Etc/GMT-3"),
+    ],
+)
+def test_times_as_warehouses_and_servers_write_them(form, zone):
+    true = pd.date_range("2024-01-02 00:00:17", periods=60, freq="151h", tz="UTC")
+    read = row_times(true.tz_convert(zone).strftime(form), 60)
+    assert_array_equal(read, true.tz_localize(None))
+
+
+def test_a_fraction_of_a_second_may_come_and_go():
+    read = row_times(["2024-10-20 00:00:17 UTC", "2024-10-20 00:00:17.1 UTC"], 2)
+    assert read[1] - read[0] == np.timedelta64(100, "ms")
+
+
+@pytest.mark.parametrize(
     ("time", "message"),
     [
-        (["01/02/2024", "03/04/2024"], "ambiguous: '01/02/2024'"),
-        (["2024-01-02", "yesterday"], "cannot be read in row 1: 'yesterday'"),
+        (["01/01/2024", "03/04/2024"], "row 1: '03/04/2024' is ambiguous"),
+        (["20.10.24", "31.10.24"], "year has two digits"),
+        (["13/01/2024", "01/13/2024"], "row 1: '01/13/2024' has the day and the month in a new"),
+        (["2024-01-02", "yesterday"], "row 1: 'yesterday' is no date"),
+        (["Jan 2, 2024 @ 10:00", "30/02/2024"], "row 1: '30/02/2024' is no date"),
+        (["2024-01-02 10:00 Europe/Oslo", "2024-01-02 10:00 Europe/Atlantis"], "row 1"),
+        (["2024-01-02 10:00 CET", "2024-01-02 10:00 IST"], "IST, which has several meanings"),
+        (["2024-01-02", "2024-01-02 10:00 XYZ"], "XYZ, which has no known meaning"),
+        (["Dec 31 10:00:00", "Jan 1 10:00:00"], "has no year"),
+        (["2024-01-02", "2024-13-02"], "row 1: '2024-13-02' is no date"),
+        (["10:00", "11:00"], "has no year"),
         ([1, np.nan], "missing in row 1"),
         ([1, np.inf], "must be finite"),
         ([1], "one value a row"),

@@ -215,12 +215,12 @@ def test_partitions_and_workers_may_have_no_weight(log):
         shared(ranker, log.assign(weight=0), weight_column="weight")
 
 
-def test_dates_as_text_must_be_in_the_one_spelling_that_no_partition_can_misread(log):
+def test_dates_as_text_must_be_clear_within_each_partition(log):
     ranker = LSRanker(early_stopping_rounds=9, **EXACT)
     there = shared(ranker, log.assign(day=log["day"].astype(str)), time_column="day")
     assert_same(there, local(ranker, log, time=log["day"]), log)
-    with pytest.raises(ValueError, match="partition 0: time cannot be read in row 0"):
-        shared(ranker, log.assign(day=log["day"].dt.strftime("%d/%m/%Y")), time_column="day")
+    with pytest.raises(ValueError, match=r"partition 0: time cannot be read .* ambiguous"):
+        shared(ranker, log.assign(day=log["day"].dt.strftime("03/04/%Y")), time_column="day")
 
 
 def test_what_a_trainer_sends_does_not_grow_with_the_queries(log):
