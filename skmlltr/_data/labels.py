@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import scipy.sparse
 
+from skmlltr._data.grades import is_grade, level_counts
 from skmlltr._data.per_label import OneOrPerLabel, one_or_per_label
 from skmlltr._data.positions import Exposure, Propensity
 from skmlltr._data.queries import Queries
@@ -18,8 +19,6 @@ from skmlltr._support.names import listed
 from skmlltr._support.wording import phrase, row_number
 
 MAX_LABELS = 64
-_TOP_GRADE = 31  # the most that LightGBM and XGBoost take as a grade
-_ROUNDING = 1e-5  # of a grade that was scaled in float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +29,7 @@ class Labels:
     values: np.ndarray  # labels x rows; NaN where unknown
     widths: np.ndarray  # each row's weight over its query's. No columns where all would be 1
     ranges: np.ndarray  # each label's least and greatest value
-    grades: Sequence[bool]  # whether it holds whole numbers from 0 to 31, times one unit
+    grades: Sequence[bool]  # whether each is a grade, and no amount
     exposure: Exposure | None = None
 
     @classmethod
@@ -75,7 +74,7 @@ class Labels:
         if sample_weight is not None or np.isnan(values).any():
             weights, widths = weigh(values, given, queries)
         ranges = np.column_stack([end.reduce(values, axis=1) for end in (np.fmin, np.fmax)])
-        grades = list(map(is_grade, values))
+        grades = [is_grade([level_counts(label)]) for label in values]
         return replace(self, widths=widths, ranges=ranges, grades=grades), weights
 
     @property
@@ -112,17 +111,6 @@ class Labels:
                 "position, or make the label missing."
             )
         return hidden
-
-
-def is_grade(values: np.ndarray) -> bool:
-    levels = pd.unique(values[np.abs(values) > 0])
-    if not len(levels) or levels.min() < 0:
-        return not len(levels)
-    # float32 can spell one grade in a few ways, but an amount has far more levels.
-    levels = np.unique((levels / levels.max()).astype(np.float32))
-    grades = np.outer(np.arange(1, _TOP_GRADE + 1), levels[: _TOP_GRADE**2])
-    whole = np.isclose(grades, grades.round(), rtol=_ROUNDING, atol=0).all(axis=1)
-    return len(levels) <= _TOP_GRADE**2 and bool(whole.any())
 
 
 def _settle_missing(values: np.ndarray, counted: np.ndarray, name: str, choice: object) -> None:

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from skmlltr._data.labels import is_grade
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._measures.objective import Loss, Objective
 from skmlltr._measures.reading import KINDS, measures_of
@@ -152,16 +151,6 @@ def test_a_cost_counts_only_the_rows_and_queries_that_are_known(name):
     assert_allclose(
         lambdamart_cost(y, scores, qid=qid, missing_labels="unknown", **options), [dropped, whole]
     )
-
-
-@given(st.lists(st.integers(0, 31), min_size=1), st.floats(1e-9, 1e9))
-def test_grades_are_grades_in_any_unit(grades, unit):
-    assert is_grade(np.multiply(grades, unit).astype(np.float32).astype(float))
-
-
-@pytest.mark.parametrize("values", [[0, 1, 32], [-1, 0, 1], [0, 19.99, 24.99], np.arange(5000.0)])
-def test_amounts_are_not_grades(values):
-    assert not is_grade(np.array(values, dtype=float))
 
 
 @pytest.mark.parametrize(
