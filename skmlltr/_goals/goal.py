@@ -49,6 +49,7 @@ class Stopping:
     validation: Scoring | None = None
     patience: int | None = None
     fewest_trees: int = 1  # 0 where early stopping may keep the model that is continued
+    damped: Scoring | None = None  # `validation`, with no query outweighing the others
 
 
 class Goal:
@@ -74,9 +75,10 @@ class Goal:
     def record(self, alpha: np.ndarray, costs: np.ndarray, validation_scores: np.ndarray) -> Record:
         if self.validation is None:
             return Record(alpha, costs, honoured=self.honours(costs))
-        means = self.validation(validation_scores)
-        merit = float(np.nansum(self.importance * self.validation.unit_free(means)))
-        return Record(alpha, costs, means, merit, self.honours(costs))
+        per_query = self.validation.per_query(validation_scores)
+        judge = self.stopping.damped or self.validation
+        merit = float(np.nansum(self.importance * judge.unit_free(judge.mean(per_query))))
+        return Record(alpha, costs, self.validation.mean(per_query), merit, self.honours(costs))
 
     def feedback(self, records: Sequence[Record]) -> Slack | None:
         """What a rule may know of the held-out measures."""

@@ -9,6 +9,8 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._kernels.gains import normalize_gains
 from skmlltr._kernels.jit import in_parts
 from skmlltr._kernels.lanes import padded
+from skmlltr._measures.damping import damping
+from skmlltr._measures.measure import Measure
 from skmlltr._measures.reading import Measures
 from skmlltr._measures.top import Listing
 
@@ -31,34 +33,22 @@ class Stack:
 
     @classmethod
     def of(cls, data: RankingData, measures: Measures, labels: list[int], truncation: int) -> Self:
-        queries, values = data.queries, data.labels.values
-        offsets, rows = queries.offsets, queries.rows
-        if not (known := ~np.isnan(values[labels[0]])).all():
+        queries = data.queries
+        offsets = queries.offsets
+        rows = queries.rows
+        known = ~np.isnan(data.labels.values[labels[0]])
+        if not known.all():
             rows = rows[known[rows]]
-            offsets = np.append(
-                0, np.bincount(queries.codes[rows], minlength=len(queries)).cumsum()
-            )
+            offsets = np.append(0, np.bincount(queries.codes[rows], None, len(queries)).cumsum())
+
         gains = np.empty((len(labels), len(rows)), dtype=np.float32)
         weighted = data.labels.widths.size or data.labels.propensities.keys() & labels
-        widths = np.ones((len(labels), len(rows) if weighted else 0), np.float32)
-        length = padded(int(queries.sizes.max()))
-        discounts = np.array([measures[label].swap_discounts(length) for label in labels])
+        widths = np.ones((len(labels), len(rows) if weighted else 0), dtype=np.float32)
+        discounts = np.empty((len(labels), padded(int(queries.sizes.max()))))
         untrained = np.zeros((len(labels), len(queries)))
         for at, label in enumerate(labels):
-
-            def mean(
-                per_query: np.ndarray, weights: np.ndarray = data.weights[:, [label]]
-            ) -> float:
-                return float(data.reducer.mean(per_query[:, np.newaxis], weights)[0])
-
             measure = measures[label]
-            listing = Listing(queries, measure.gains(values[label]), data.labels.widths[label])
-            if biased := label in data.labels.propensities:
-                listing = listing.as_seen(data.labels.chances(label), data.reducer)
-                discounts[at] = 1 / (1 + np.arange(length) / (_CLICK_REACH * measure.k))
-            norms = measure.swap_norms(listing, discounts[at, :truncation], mean)
-            if biased:  # a query's own norm would cancel the correction of a single click
-                norms = np.full(len(norms), mean(norms))
+            listing, discounts[at], norms = _swap_weights(data, label, measure, truncation)
             if listing.widths.size:
                 widths[at] = listing.widths[rows]
             in_parts(
@@ -66,6 +56,29 @@ class Stack:
                 np.where(norms > 0, norms, 1), discounts[at], truncation, gains[at], untrained[at],
             )  # fmt: skip
         return cls(labels, offsets, rows, gains, widths, discounts.astype(np.float32), untrained.T)
+
+
+def _swap_weights(
+    data: RankingData, label: int, measure: Measure, truncation: int
+) -> tuple[Listing, np.ndarray, np.ndarray]:
+    """The rows' gains, the ranks' discounts and the queries' norms, which weigh a pair's swap."""
+
+    def mean(per_query: np.ndarray) -> float:
+        return float(data.reducer.mean(per_query[:, np.newaxis], data.weights[:, [label]])[0])
+
+    queries = data.queries
+    length = padded(int(queries.sizes.max()))
+    gains = measure.gains(data.labels.values[label]) * damping(data, label, measure)[queries.codes]
+    listing = Listing(queries, gains, data.labels.widths[label])
+    if label not in data.labels.propensities:
+        discounts = measure.swap_discounts(length)
+        return listing, discounts, measure.swap_norms(listing, discounts[:truncation], mean)
+
+    listing = listing.as_seen(data.labels.chances(label), data.reducer)
+    discounts = 1 / (1 + np.arange(length) / (_CLICK_REACH * measure.k))
+    # One norm for all, since a query's own would cancel the correction of a single click.
+    norm = mean(measure.swap_norms(listing, discounts[:truncation], mean))
+    return listing, discounts, np.full(len(queries), norm)
 
 
 def stacks(data: RankingData, measures: Measures, truncation: int) -> list[Stack]:

@@ -27,27 +27,30 @@ class Ensemble(Protocol):
 
 
 class OneModel:
+    """Plain boosting, after the trees of any initial model."""
+
     def __init__(self, job: Job) -> None:
-        self._job, self._grower = job, job.new_grower()
-        self.scores = self._start = self._grower.scores()
-        if (initial := job.initial) is not None:
+        self._job = job
+        self._grower = job.new_grower()
+        self._start = self._grower.scores()
+        if job.initial is not None:
             parts = filter(None, (job.data, job.validation))
-            self.scores = self._start = np.concatenate([job.scores_of(initial, p) for p in parts])
+            self._start = np.concatenate([job.scores_of(job.initial, part) for part in parts])
+        self.scores = self._start
 
     def grow(self, alpha: np.ndarray, sampler: QuerySampler) -> bool:
-        derivatives = self._job.objective.derivatives(sampler(alpha))
-        if grown := self._grower.grow(*derivatives, **self._job.paced(alpha)):
+        gradient, hessian = self._job.objective.derivatives(sampler(alpha))
+        grown = self._grower.grow(gradient, hessian, **self._job.parameters_for(alpha))
+        if grown:
             self.scores = self._start + self._grower.scores()
         return grown
 
     def booster(self, factors: Sequence[float]) -> lightgbm.Booster:
-        forest, initial = self._grower.forest(), self._job.initial
-        earlier = [] if initial is None else Forest.of(initial).trees
+        forest = self._grower.forest()
+        earlier = [] if self._job.initial is None else Forest.of(self._job.initial).trees
         return forest.with_trees([*earlier, *map(scaled, forest.trees, factors)]).booster()
 
     def diverged(self, alphas: np.ndarray, costs: np.ndarray) -> bool:
-        weights, start = (
-            alphas.sum(axis=0),
-            np.maximum(costs[0], self._job.objective.untrained_costs),
-        )
+        weights = alphas.sum(axis=0)
+        start = np.maximum(costs[0], self._job.objective.untrained_costs)
         return bool(weights @ costs[-1] > DIVERGENCE * weights @ start)

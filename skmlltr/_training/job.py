@@ -10,10 +10,11 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._goals.goal import Stopping
 from skmlltr._lightgbm.grower import Grower
 from skmlltr._lightgbm.parameters import Parameters
+from skmlltr._measures.damping import damped
 from skmlltr._measures.objective import Objective
 from skmlltr._measures.reading import Measures
 from skmlltr._measures.scoring import Scoring
-from skmlltr._training.pacing import Pacing
+from skmlltr._training.per_round import LabelSettings
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -33,7 +34,7 @@ class Job:
     production: lightgbm.Booster | None = None  # the first reference, if a goal may build on it
     open: tuple[str, ...] = ()  # the settings that `tuned` is to choose. It fills in the rest
     chosen: dict[str, object] = field(default_factory=dict)
-    pacing: Pacing | None = None
+    label_settings: LabelSettings | None = None
     rank_noise: float = 0.0
 
     @property
@@ -46,12 +47,18 @@ class Job:
 
     @cached_property
     def stopping(self) -> Stopping:
-        scoring = Scoring(self.validation, self.watched) if self.validation else None
-        return Stopping(scoring, self.patience, int(self.initial is None or not self.patience))
+        fewest_trees = int(self.initial is None or not self.patience)
+        if self.validation is None:
+            return Stopping(None, self.patience, fewest_trees)
+        scoring = Scoring(self.validation, self.watched)
+        if not self.patience:
+            return Stopping(scoring)
+        judge = Scoring(damped(self.validation, self.watched), self.watched)
+        return Stopping(scoring, self.patience, fewest_trees, judge)
 
-    def paced(self, alpha: np.ndarray) -> Parameters:
+    def parameters_for(self, alpha: np.ndarray) -> Parameters:
         """The parameters that depend on a tree's label weights."""
-        return self.pacing(alpha) if self.pacing else {}
+        return self.label_settings.mixed(alpha) if self.label_settings else {}
 
     def new_grower(self) -> Grower:
         validation = self.validation.features if self.validation else None

@@ -37,7 +37,7 @@ class SharedTrees:
         self, job: Job, lattice: Lattice, trained: np.ndarray, regressed: int | None = None
     ) -> None:
         self._alphas = job.objective.on_raw_costs(lattice.points @ np.eye(len(trained))[trained])
-        self._paced = list(map(job.paced, self._alphas))
+        self._paced = list(map(job.parameters_for, self._alphas))
         each = [job.parameters | paced for paced in self._paced]
         self._regressions: list[tuple[int, SquaredError]] = []
         if regressed is not None:

@@ -12,7 +12,7 @@ from skmlltr._support.wording import spelled
 from skmlltr._training.ensembles import Ensemble, OneModel
 from skmlltr._training.job import Job
 from skmlltr._training.monitor import Monitor
-from skmlltr._training.pacing import RankNoise
+from skmlltr._training.per_round import RankNoise
 from skmlltr._training.rules import RoundState, Rule, Steering
 from skmlltr._training.sampling import QuerySampler
 

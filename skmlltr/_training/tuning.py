@@ -20,7 +20,7 @@ from skmlltr._lightgbm.parameters import PASSED_ON
 from skmlltr._measures.objective import Objective
 from skmlltr._support.errors import collected_warnings
 from skmlltr._training.job import Job
-from skmlltr._training.pacing import Pacing, RankNoise
+from skmlltr._training.per_round import LabelSettings, RankNoise
 from skmlltr._training.rules import only_label
 from skmlltr._training.train import train
 
@@ -70,11 +70,11 @@ def tuned(job: Job, trained: np.ndarray) -> Job:
     for name in filter(_THEIRS.get, job.open):
         chosen[name] = {job.label_names[at]: own[at][name] for at in own}
         by_label[_THEIRS[name]] = np.ones(len(trained))
-        by_label[_THEIRS[name]][trained] = [settings[name] for settings in own.values()]
-    pacing = Pacing(by_label, job.objective.untrained_costs)
-    parameters = job.parameters | pacing(job.objective.on_raw_costs(1.0 * trained))
+        by_label[_THEIRS[name]][trained] = [values[name] for values in own.values()]
+    settings = LabelSettings(by_label, job.objective.untrained_costs)
+    parameters = job.parameters | settings.mixed(job.objective.on_raw_costs(1.0 * trained))
     return replace(
-        job, parameters=parameters, n_rounds=count, pacing=pacing, open=(), chosen=chosen
+        job, parameters=parameters, n_rounds=count, label_settings=settings, open=(), chosen=chosen
     )
 
 

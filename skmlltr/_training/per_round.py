@@ -10,15 +10,16 @@ _NOISE_WINDOWS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
-class Pacing:
-    """Each label's own LightGBM parameters, and those of a tree that is grown on a mix."""
+class LabelSettings:
+    """The LightGBM parameters that were chosen for each label, such as its learning rate."""
 
     by_label: dict[str, np.ndarray]
     untrained_costs: np.ndarray
 
-    def __call__(self, alpha: np.ndarray) -> Parameters:
+    def mixed(self, alpha: np.ndarray) -> Parameters:
+        """Those of a tree with label weights `alpha`: geometric means, by share of the cost."""
         shares = alpha * self.untrained_costs / (alpha @ self.untrained_costs)
-        mixed = {name: float(np.prod(own**shares)) for name, own in self.by_label.items()}
+        mixed = {name: float(np.prod(values**shares)) for name, values in self.by_label.items()}
         if "num_leaves" in mixed:
             mixed["num_leaves"] = round(mixed["num_leaves"])
         if "lambda_l2" in mixed:  # follows the gradient's variance over the Hessian, which add up
@@ -34,6 +35,6 @@ class RankNoise:
         self._pool = self._rng.logistic(0, scale, n_rows + _NOISE_WINDOWS).astype(np.float32)
 
     def __call__(self) -> np.ndarray:
-        """A value a row. A window on one long draw costs nothing."""
+        """A value a row. It is a random slice of one long draw, which is faster than a new one."""
         start = self._rng.integers(_NOISE_WINDOWS)
         return self._pool[start : start - _NOISE_WINDOWS]
