@@ -47,6 +47,19 @@ class Schema:
         kept = (j for j in self.own_codes if categories[j] == list(range(len(categories[j]))))
         return type(self)(self.names, self.n_features, categories, tuple(kept))
 
+    def part(self, positions: Sequence[int], names: Sequence[str]) -> Self:
+        """Only these features, under these names."""
+        moved = {old: new for new, old in enumerate(positions)}
+        categories = {moved[j]: self.categories[j] for j in positions if j in self.categories}
+        own_codes = tuple(moved[j] for j in positions if j in self.own_codes)
+        return type(self)(tuple(names), len(positions), categories, own_codes)
+
+    def with_part(self, positions: Sequence[int], part: Self) -> Self:
+        """With the categories that `part` has for the features at these positions."""
+        categories = self.categories | {positions[j]: own for j, own in part.categories.items()}
+        own_codes = set(self.own_codes) - set(positions) | {positions[j] for j in part.own_codes}
+        return type(self)(self.names, self.n_features, categories, tuple(sorted(own_codes)))
+
     def check_same(self, names: Sequence[str] | None, n_features: int, owner: str) -> None:
         """Raise unless `names` are these features in this order, as far as both have names."""
         if (
@@ -188,12 +201,12 @@ def _learn_schema(table: Table, categorical_features: object) -> Schema:
             j: learn_categories(table[names[j]] if names else table[:, j]) for j in positions
         }
     plain = (j for j in positions if not (names and is_categorical(table[names[j]])))
-    own_codes = tuple(j for j in plain if all(map(_is_code, categories[j])))
+    own_codes = tuple(j for j in plain if all(map(is_code, categories[j])))
     categories |= {j: list(range(int(max(categories[j], default=0)) + 1)) for j in own_codes}
     return Schema(names, n_features, categories, own_codes)
 
 
-def _is_code(value: Category) -> bool:
+def is_code(value: Category) -> bool:
     return (
         type(value) in (int, float)
         and 0 <= float(value) < _MOST_OWN_CODES

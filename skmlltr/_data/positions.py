@@ -24,11 +24,18 @@ class Propensity:
     # Rows of independent errors in the chances' logarithms, one standard error each.
     errors: np.ndarray = field(default_factory=lambda: np.empty((0, 0)))
     confounded: bool = False  # whether the log could not tell position from relevance
+    # By how much their logarithms would change if the logged order knew more than the features.
+    confounding: np.ndarray | None = None
 
-    def at(self, positions: np.ndarray, error: int = 0) -> np.ndarray:
-        """As estimated, or else moved by one of the `errors`, counted from 1."""
-        chances = self.chances * np.exp(self.errors[error - 1]) if error else self.chances
-        return chances.take(positions - 1, mode="clip")
+    @property
+    def n_variants(self) -> int:
+        return 1 + len(self.errors) + (self.confounding is not None)
+
+    def at(self, positions: np.ndarray, variant: int = 0) -> np.ndarray:
+        """As estimated (variant 0), or moved by each of `errors`, and then by `confounding`."""
+        changes = [np.zeros(1), *self.errors, self.confounding]
+        change = np.asarray(changes[variant])
+        return (self.chances * np.exp(change)).take(positions - 1, mode="clip")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +45,7 @@ class Exposure:
     positions: np.ndarray  # 0 where a row was not shown
     propensities: Mapping[int, Propensity | None]  # None until it is learnt
     # A label's values, and how many of each the average query would hold if all were seen.
-    # The counts have a row as estimated, and then one for each error.
+    # The counts have a row for each variant of the propensity.
     averages: Mapping[int, tuple[np.ndarray, np.ndarray]] = field(default_factory=dict)
 
     @classmethod

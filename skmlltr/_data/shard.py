@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from skmlltr._data.features import Features
 from skmlltr._data.grades import is_grade, level_counts
@@ -16,6 +17,7 @@ class Shard(Features):
 
     reducer: Reducer
     keys: np.ndarray  # each row's place in the whole table
+    columns: pd.DataFrame | None = None  # of the segment and of any page cap, by name
 
     def settled(self, labels: Labels) -> Labels:
         """Its labels, with the ranges and kinds of the whole table's."""

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
-from skmlltr._goals.verdicts import Verdict
 from skmlltr._measures.scoring import Scoring
 from skmlltr._support.errors import InfeasibleError, warn_convergence
 
@@ -21,15 +20,6 @@ class Record:
     held_out: np.ndarray | None = None  # the mean of each of the validation's measures
     merit: float = 0.0
     honoured: bool = True  # whether it is what the goal asks for
-    verdicts: Sequence[Verdict] = ()
-
-
-class Slack(NamedTuple):
-    """How far each limit is met on the queries that steer, free of units, and how boldly to aim."""
-
-    means: np.ndarray
-    standard_errors: np.ndarray
-    boldness: float  # 0 while the fit plays safe, then rising to 1 at its last round
 
 
 class Target(Protocol):
@@ -79,10 +69,6 @@ class Goal:
         judge = self.stopping.damped or self.validation
         merit = float(np.nansum(self.importance * judge.unit_free(judge.mean(per_query))))
         return Record(alpha, costs, self.validation.mean(per_query), merit, self.honours(costs))
-
-    def feedback(self, records: Sequence[Record]) -> Slack | None:
-        """What a rule may know of the held-out measures."""
-        return None
 
     def finished(self, records: Sequence[Record]) -> bool:
         """Whether patience has run out. Only the rounds that honour the goal use it up."""

@@ -12,9 +12,13 @@ from skmlltr._lightgbm.forest import Forest
 _REFUSED = re.compile(r'[\s\x00-\x1f=",:\[\]{}\\\ud800-\udfff]')
 
 
+def stored_name(name: str) -> str:
+    return _REFUSED.sub("_", name) or "_"
+
+
 def named(booster: lightgbm.Booster, schema: Schema) -> lightgbm.Booster:
     """The model as LightGBM would have it from the user's own table, for SHAP and its plots."""
-    names = [_REFUSED.sub("_", name) or "_" for name in schema.names or ()]
+    names = list(map(stored_name, schema.names or ()))
     if len(set(names)) < len(names):
         names = [f"{name}_{position}" for position, name in enumerate(names)]
     if names and names != booster.feature_name():

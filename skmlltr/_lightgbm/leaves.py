@@ -106,17 +106,6 @@ def scores_under(
     return scores
 
 
-def strongest(trees: Sequence[Tree], count: int) -> list[Tree]:
-    """The `count` trees whose output varies most over their training rows, in their order."""
-
-    def variance(tree: Tree) -> float:
-        values, rows = as_numbers(tree["leaf_value"]), as_numbers(tree.get("leaf_count", ""))
-        return float(np.cov(values, aweights=rows + 1, ddof=0)) if len(rows) > 1 else 0.0
-
-    ranked = np.argsort([-variance(tree) for tree in trees], kind="stable")
-    return [trees[at] for at in np.sort(ranked[:count])]
-
-
 def with_all_leaf_values(forest: Forest, values: np.ndarray) -> Forest:
     return forest.with_trees(list(map(_with_leaf_values, forest.trees, by_tree(forest, values))))
 

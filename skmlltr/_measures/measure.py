@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 import numpy as np
@@ -28,6 +28,7 @@ class Measure(ABC):
 
     k: int
     minimize: bool = False
+    stated: bool = field(default=True, kw_only=True, compare=False)  # not chosen by "auto"
 
     def __str__(self) -> str:
         return f"{self.name}@{self.k}"

@@ -61,7 +61,7 @@ def read_measures(
         automatic = Mean if is_less else Ndcg if is_grade or ndcg.exponential else Value
         kind, cut_off = KINDS.get(found[1], automatic), int(found[2] or k)
         own = (ndcg.exponential,) if kind is Ndcg else ()
-        measures.append(kind(cut_off, is_less, *own))
+        measures.append(kind(cut_off, is_less, *own, stated=found[1] != "auto"))
     return tuple(measures)
 
 

@@ -1,13 +1,15 @@
 """Measuring any number of rankings on fixed data."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress, cycle
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.exceptions import UndefinedMetricWarning
 
+from skmlltr._data.positions import Propensity
 from skmlltr._data.queries import Queries
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._measures.reading import Measures
@@ -27,6 +29,8 @@ class Axis:
     reachable: tuple[float, float] = (0.0, 1.0)  # the least and greatest mean of any ranking
     unit: tuple[float, float] = (0.0, 1.0)  # what the unit-free form calls worst and best
     confounded: bool = False  # whether its log could not tell position from relevance
+    stated: bool = True  # whether the user chose the measure, rather than "auto"
+    binary: bool = False  # whether the label holds only 0 and 1
 
     @property
     def title(self) -> str:
@@ -35,6 +39,14 @@ class Axis:
     @property
     def span(self) -> float:
         return abs(self.unit[1] - self.unit[0]) or 1.0
+
+
+class Figures(NamedTuple):
+    """One ranking's measures, queries x axes, with NaN where a query does not count."""
+
+    values: np.ndarray
+    shifted: np.ndarray  # errors x queries x axes: under each error of learnt propensities
+    confounded: np.ndarray | None = None  # if the logged order knew more than the features
 
 
 def unit_free(axes: Sequence[Axis], values: np.ndarray) -> np.ndarray:
@@ -49,16 +61,17 @@ class Scoring:
     def __init__(self, data: RankingData, measures: Measures) -> None:
         self.measures, self.names, self.reducer = measures, data.labels.names, data.reducer
         self.weights = np.tile(data.weights, len(measures) // len(self.names))
-        self._labels, self._queries, self.keys = data.labels, data.queries, data.query_keys
-        n_errors = {label: len(own.errors) for label, own in data.labels.propensities.items()}
-        columns = [
-            (label, measure, error if error <= n_errors.get(label, 0) else 0)
-            for error in range(max(n_errors.values(), default=0) + 1)
-            for label, measure in zip(cycle(range(len(self.names))), measures)
+        self._labels, self._queries, self._page_cap = data.labels, data.queries, data.page_cap
+        # A column is a label under a measure and a variant of the label's propensity.
+        pairs = list(zip(cycle(range(len(self.names))), measures))
+        blocks = [
+            [(label, measure, variants.get(label, 0)) for label, measure in pairs]
+            for variants in _variants(data.labels.propensities)
         ]
-        self._distinct = list(dict.fromkeys(columns))
-        self._with_errors = [self._distinct.index(column) for column in columns]
-        self._columns, self.n_for_limits = self._with_errors[: len(measures)], len(columns)
+        self._distinct = list(dict.fromkeys(column for block in blocks for column in block))
+        self._blocks = np.array([list(map(self._distinct.index, block)) for block in blocks])
+        self._columns = self._blocks[0].tolist()
+        self.n_for_limits = self._blocks[:-1].size
         self._widths = data.labels.widths[[label for label, *_ in self._distinct]]
         self._gains, self._norms = data.derived((Scoring, measures), self._prepare)
 
@@ -77,13 +90,26 @@ class Scoring:
         axes = list(map(self._axis, range(max(self._columns) + 1)))
         return [axes[column] for column in self._columns]
 
+    @cached_property
+    def ranges(self) -> np.ndarray:
+        """As `per_query`, for the best ranking less the worst."""
+        worst, best = self._ends
+        return (best - worst)[:, self._columns]
+
     def per_query(self, scores: np.ndarray) -> np.ndarray:
         """Queries x measures, with NaN where a query does not count."""
         return self._figures(scores, self._columns)
 
+    def figures(self, scores: np.ndarray) -> Figures:
+        """`per_query`, and how it changes under the doubts about any learnt propensities."""
+        found = self._figures(scores, self._blocks.ravel().tolist())
+        blocks = found.reshape(len(found), *self._blocks.shape).swapaxes(0, 1)
+        is_confounded = (self._blocks[-1] != self._blocks[0]).any()
+        return Figures(blocks[0], blocks[1:-1], blocks[-1] if is_confounded else None)
+
     def for_limits(self, scores: np.ndarray) -> np.ndarray:
         """`per_query`, and beside it the same under each error of any learnt propensities."""
-        return self._figures(scores, self._with_errors)
+        return self._figures(scores, self._blocks[:-1].ravel().tolist())
 
     def mean(self, per_query: np.ndarray) -> np.ndarray:
         return self.reducer.mean(per_query[:, : len(self.measures)], self.weights)
@@ -117,6 +143,8 @@ class Scoring:
 
     def _figures(self, scores: np.ndarray, columns: list[int]) -> np.ndarray:
         used, k = slice(max(columns) + 1), max(measure.k for measure in self.measures)
+        if self._page_cap:
+            scores = self._page_cap.served(self._queries, scores)[1]
         found = tops(self._queries, scores, self._gains[used], self._widths[used], k)
         earned = [m.earned(top) for (_, m, _), top in zip(self._distinct, found, strict=False)]
         with np.errstate(invalid="ignore"):
@@ -147,16 +175,39 @@ class Scoring:
         one = Queries(np.zeros(len(gains), dtype=np.int64))
         return float(measure.norms(Listing(one, gains, widths.astype(np.float32)))[0])
 
+    @cached_property
+    def _ends(self) -> np.ndarray:
+        """The figures of each query's rows in rising order of the label, and in falling order."""
+        ends = np.empty((2, len(self._queries), max(self._columns) + 1))
+        for at, (_, measure, _) in enumerate(self._distinct[: ends.shape[2]]):
+            listing = Listing(self._queries, self._gains[at], self._widths[at])
+            ends[..., at] = [measure.earned(listing.ideal(measure.k, sign)) for sign in (-1, 1)]
+        with np.errstate(invalid="ignore"):
+            return ends / self._norms[:, : ends.shape[2]]
+
     def _axis(self, at: int) -> Axis:
         label, measure, _ = self._distinct[at]
-        listing = Listing(self._queries, self._gains[at], self._widths[at])
-        ends = [measure.earned(listing.ideal(measure.k, sign)) for sign in (-1, 1)]
-        with np.errstate(invalid="ignore"):
-            least, most = self.reducer.mean(
-                (ends / self._norms[:, at]).T, self.weights[:, [label]]
-            ).tolist()
+        least, most = self.reducer.mean(self._ends[..., at].T, self.weights[:, [label]]).tolist()
         extent = measure.extent(*self._labels.ranges[label].tolist())
         reachable, name = (least, most), self.names[label]
         confounded = label in (biased := self._labels.propensities) and biased[label].confounded
         unit = measure.unit(reachable)
-        return Axis(name, str(measure), measure.sign, extent, reachable, unit, confounded)
+        values = self._labels.values[label]
+        binary = not self.reducer.any((np.abs(values * (values - 1)) > 0).any())
+        kind = (confounded, measure.stated, binary)
+        return Axis(name, str(measure), measure.sign, extent, reachable, unit, *kind)
+
+
+def _variants(propensities: Mapping[int, Propensity]) -> list[dict[int, int]]:
+    """Each label's variant: as estimated, then under each error, and last under confounding."""
+    n_errors = max((len(own.errors) for own in propensities.values()), default=0)
+    shifted = [
+        {label: error for label, own in propensities.items() if error <= len(own.errors)}
+        for error in range(1, n_errors + 1)
+    ]
+    confounded = {
+        label: own.n_variants - 1
+        for label, own in propensities.items()
+        if own.confounding is not None
+    }
+    return [{}, *shifted, confounded]

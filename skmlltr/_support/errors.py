@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any
 
 from sklearn.exceptions import ConvergenceWarning
 
@@ -14,6 +15,12 @@ _collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 class InfeasibleError(ValueError):
     """No model met the bounds or limits that were asked for."""
+
+    certificate: Any = None  # the nearest model's, if held-out queries judged it
+
+
+class VerdictWarning(ConvergenceWarning):
+    """A model's certificate does not say "ship"."""
 
 
 def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 import lightgbm
 import numpy as np
 
+from skmlltr._certify.certificate import Certificate
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._goals.goal import Stopping
 from skmlltr._lightgbm.grower import Grower
@@ -32,6 +33,8 @@ class Job:
     verbose: bool
     rng: np.random.Generator
     production: lightgbm.Booster | None = None  # the first reference, if a goal may build on it
+    earlier: Certificate | None = None  # that of the first reference
+    automatic: tuple[str, ...] = ()  # the settings that the user left on "auto"
     open: tuple[str, ...] = ()  # the settings that `tuned` is to choose. It fills in the rest
     chosen: dict[str, object] = field(default_factory=dict)
     label_settings: LabelSettings | None = None
@@ -60,9 +63,10 @@ class Job:
         """The parameters that depend on a tree's label weights."""
         return self.label_settings.mixed(alpha) if self.label_settings else {}
 
-    def new_grower(self) -> Grower:
+    def new_grower(self, parameters: Parameters | None = None) -> Grower:
         validation = self.validation.features if self.validation else None
-        return self.data.reducer.grower(Grower)(self.data.features, self.parameters, validation)
+        grower = self.data.reducer.grower(Grower)
+        return grower(self.data.features, parameters or self.parameters, validation)
 
     def scores_of(self, model: lightgbm.Booster, data: RankingData) -> np.ndarray:
         options = {"raw_score": True, "num_threads": self.parameters["num_threads"]}

@@ -7,8 +7,6 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from skmlltr._goals.goal import Slack
-
 
 class RoundState:
     """What a rule sees in one boosting round.
@@ -24,14 +22,10 @@ class RoundState:
         first read, which must happen during the call of the rule.
     """
 
-    def __init__(
-        self,
-        round: int,
-        costs: np.ndarray,
-        gram: Callable[[], np.ndarray],
-        slack: Slack | None = None,
-    ) -> None:
-        self.round, self.costs, self._gram, self.slack = round, costs, gram, slack
+    def __init__(self, round: int, costs: np.ndarray, gram: Callable[[], np.ndarray]) -> None:
+        self.round = round
+        self.costs = costs
+        self._gram = gram
 
     @cached_property
     def gram(self) -> np.ndarray:
@@ -68,7 +62,6 @@ class Steering:
             state.round,
             state.costs[trained],
             lambda: state.gram[np.ix_(trained, trained)],
-            state.slack,
         )
         alpha = np.zeros(len(trained))
         alpha[trained] = _on_simplex(self.rule(seen), seen)

@@ -8,8 +8,6 @@ import numpy as np
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import LOCAL, Reducer, lots
 
-_HALVED_LABELS = 6  # the rarest. Each one more doubles the kinds of query, and so a shard's sums
-
 
 @dataclass(frozen=True)
 class QuerySampler:
@@ -39,16 +37,3 @@ class QuerySampler:
             )
             weights = weights * self.reducer.least(count, lots(self.keys, self.rng))[:, np.newaxis]
         return weights
-
-
-def half(
-    counted: np.ndarray, keys: np.ndarray, reducer: Reducer, rng: np.random.Generator
-) -> np.ndarray:
-    """The mask of a random half of the queries, with half of those that count for each label."""
-    rarest = np.argsort(reducer.total(counted.sum(axis=0)), kind="stable")[:_HALVED_LABELS]
-    kinds = counted[:, rarest[::-1]] @ 2 ** np.arange(len(rarest))
-    ends = reducer.total(np.bincount(kinds, minlength=2 ** len(rarest))).cumsum()
-    chosen, draws = np.empty(len(keys), dtype=bool), lots(keys, rng)
-    for kind, count in enumerate(np.diff((ends + 1) // 2, prepend=0)):
-        chosen[kinds == kind] = reducer.least(count, draws[kinds == kind])
-    return chosen

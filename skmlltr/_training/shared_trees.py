@@ -6,7 +6,7 @@ import lightgbm
 import numpy as np
 
 from skmlltr._kernels.leaves import add_leaf_values, leaf_sums
-from skmlltr._lightgbm.leaves import OWN_LEAF_VALUES, NewtonStep, with_all_leaf_values
+from skmlltr._lightgbm.leaves import NewtonStep, with_all_leaf_values
 from skmlltr._measures.squared_error import SquaredError
 from skmlltr._support.lattice import Lattice, mixed
 from skmlltr._training.ensembles import DIVERGENCE
@@ -18,11 +18,6 @@ AUTO_ANCHORS = {1: 1, 2: 5, 3: 10, 4: 20, 5: 35}  # by the number of labels
 MAX_LABELS = max(AUTO_ANCHORS)
 _PRIOR_ROWS = 30  # times the variance: the penalty of a cautious trial, in the same units
 SHARED_AUTO_TREES = 200  # the most that keep "auto" within the time of three fits of 100
-
-
-def can_share_trees(job: Job, trained: np.ndarray) -> bool:
-    own_leaves = any(map(job.parameters.get, OWN_LEAF_VALUES))
-    return job.initial is None and trained.sum() <= MAX_LABELS and not own_leaves
 
 
 class SharedTrees:

@@ -43,7 +43,7 @@ def train(
 
     with progress_bar(range(job.n_rounds), unit="tree", shown=job.verbose) as progress:
         for round in progress:
-            state = RoundState(round, records[-1].cost, objective.gram, goal.feedback(records))
+            state = RoundState(round, records[-1].cost, objective.gram)
             objective.noise = noise() if noise else objective.noise
             if ensemble.grow(alpha := steering(state), sampler):
                 monitor.add(alpha, ensemble.scores, job.n_rounds - round - 1)

@@ -11,11 +11,12 @@ import numpy as np
 from scipy.ndimage import uniform_filter1d
 from scipy.special import ndtr
 
+from skmlltr._certify.bounds import Estimate
+from skmlltr._data.groups import Groups
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import lots
 from skmlltr._data.times import latest_first
 from skmlltr._goals.goal import Goal
-from skmlltr._goals.statistics import estimates
 from skmlltr._lightgbm.parameters import PASSED_ON
 from skmlltr._measures.objective import Objective
 from skmlltr._support.errors import collected_warnings
@@ -108,7 +109,8 @@ def _need(job: Job, label: int) -> Need:
     objective = Objective(rest, objective.measures, objective.loss)
     trial = replace(job, objective=objective, validation=held_out, watched=objective.measures)
     (cautious, before), (bold, after) = (_trial(trial, label, need) for need in (_CAUTIOUS, _BOLD))
-    (lead,) = estimates(after - before, held_out.weights[:, [label]], reducer)
+    groups = Groups.batched(held_out.fingerprints, held_out.users, reducer)
+    lead = Estimate.over(after - before, held_out.weights[:, label], groups, reducer)
     share = ndtr(lead.mean / lead.standard_error - _DOUBT) if lead.standard_error > 0 else 0
     bold = bold._replace(length=bold.length * _BOLD_STRETCH)
     need = Need(*(np.power(cautious, 1 - share) * np.power(bold, share)).tolist())
@@ -158,4 +160,4 @@ def _trial(job: Job, label: int, need: Need) -> tuple[Need, np.ndarray]:
     smooth, late = uniform_filter1d(curve, 5, mode="nearest"), curve[len(curve) // 2 :]
     chances = np.exp((smooth - smooth.max()) / (np.diff(late, prepend=late[0]).std() or 1.0))
     length = _TRIAL_RATE * float(np.average(range(len(curve)), weights=chances))
-    return need._replace(length=length), job.watched[label].sign * figures[:, [label]]
+    return need._replace(length=length), job.watched[label].sign * figures[:, label]

@@ -147,7 +147,7 @@ def _predict(ranker: BaseRanker, data: Table, reference: Model | None) -> Table:
         if len(X):
             own = reference is None
             found = ranker.predict(X) if own else reference_scores_of(reference, None, ranker, X)
-        return pd.Series(found.ravel(), partition.index, name="score")
+        return pd.Series(np.ravel(found), partition.index, name="score")
 
     return data.map_partitions(scores, meta=("score", "float64"))
 

@@ -2,8 +2,10 @@
 
 import os
 
+from skmlltr._certify.certificate import Certificate
 from skmlltr._training.rules import RoundState
 from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._check import check
 from skmlltr.estimators._custom import CustomRuleRanker
 from skmlltr.estimators._ec_al import ECALRanker
 from skmlltr.estimators._ec_dbgd import ECDBGDRanker
@@ -18,6 +20,7 @@ from skmlltr.estimators._wc import WCRanker
 from skmlltr.estimators._wc_mgda import WCMGDARanker
 
 __all__ = [
+    "Certificate",
     "CustomRuleRanker",
     "ECALRanker",
     "ECDBGDRanker",
@@ -29,6 +32,7 @@ __all__ = [
     "SLARanker",
     "WCMGDARanker",
     "WCRanker",
+    "check",
     "load",
 ]
 

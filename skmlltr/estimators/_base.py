@@ -2,7 +2,6 @@
 
 import os
 from abc import ABCMeta, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import ClassVar, Never, Self, cast
 
@@ -13,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skmlltr._data.cut_queries import TrainingQueries, check_not_cut
 from skmlltr._data.features import Features, Schema
+from skmlltr._data.page_cap import PageCap
 from skmlltr._data.queries import Queries
 from skmlltr._data.query_column import query_ids
 from skmlltr._data.ranking_data import RankingData
@@ -20,7 +20,7 @@ from skmlltr._data.tables import Table
 from skmlltr._goals.goal import Goal
 from skmlltr._kernels.jit import thread_count, threads
 from skmlltr._lightgbm.features import named
-from skmlltr._measures.reading import checked
+from skmlltr._measures.reading import Measures, checked
 from skmlltr._measures.scoring import Scoring
 from skmlltr._support.wording import spelled
 from skmlltr._training.ensembles import Ensemble
@@ -29,6 +29,7 @@ from skmlltr._training.rules import Rule
 from skmlltr._training.train import train
 from skmlltr._training.tuning import tuned
 from skmlltr.estimators import _settings
+from skmlltr.estimators._certified import earlier_certificate, segment_attribute
 from skmlltr.estimators._foreign import refuse_arguments
 from skmlltr.estimators._initial import Model, continued
 from skmlltr.estimators._positions import (
@@ -38,7 +39,12 @@ from skmlltr.estimators._positions import (
     fitted_bias,
     stated_bias,
 )
-from skmlltr.estimators._references import References, each_of, reference_scores_of
+from skmlltr.estimators._reading import (
+    check_validation_columns,
+    read_data,
+    with_segment_as_category,
+)
+from skmlltr.estimators._references import Reference, References, loaded, trees_to_build_on
 from skmlltr.estimators._state import ATTRIBUTES, Fitted
 from skmlltr.estimators._storage import save_ranker
 
@@ -48,13 +54,12 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
     """Checks all input once, then hands a `Job` to `_train`."""
 
     _takes_reference: ClassVar[bool] = False
-    _builds_on_reference: ClassVar[bool] = False
 
     # With metadata routing on, users need not call set_fit_request or set_score_request.
     __metadata_request__fit: ClassVar = dict.fromkeys(
         ("qid", "sample_weight", "time", "reference_scores", "reference_model", "init_model",
          "X_val", "y_val", "qid_val", "sample_weight_val", "reference_scores_val", "position",
-         "position_val"), True,
+         "position_val", "user", "user_val", "segment", "segment_val"), True,
     )  # fmt: skip
     __metadata_request__score: ClassVar = {"qid": True, "sample_weight": True, "position": True}
 
@@ -71,6 +76,8 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         sample_weight: Table = None,
         position: Table = None,
         time: Table = None,
+        user: Table = None,
+        segment: Table = None,
         reference_scores: Table = None,
         reference_model: References = None,
         init_model: Model | None = None,
@@ -79,6 +86,8 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         qid_val: Table = None,
         sample_weight_val: Table = None,
         position_val: Table = None,
+        user_val: Table = None,
+        segment_val: Table = None,
         reference_scores_val: Table = None,
         **unknown: Never,
     ) -> Self:
@@ -99,15 +108,24 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             The place, from 1, at which each row was shown; missing if it was not shown.
         time : array-like of shape (n_rows,), optional
             Numbers or dates. The queries that are held out are then the latest.
+        user : array-like of shape (n_rows,), optional
+            Who asked each query, or any other group whose queries are not independent. A random
+            hold-out keeps a user whole, and every interval counts a user once.
+        segment : str or array-like of shape (n_rows,), optional
+            Each query's segment, such as a country, for a guardrail's limits by segment. If it is
+            the name of a column of X, each segment can get its own trade-off.
         reference_scores : array-like of shape (n_rows,) or (n_rows, n_references), optional
             The scores of the model in production, for the rankers that measure from one. Only
             their order within a query matters. A limit holds against each column.
         reference_model : model or dict of models, optional
-            Production as a model, in place of its scores on the training and validation rows.
+            Production as a model, in place of its scores: a skmlltr or LightGBM model or its file,
+            or any object with `predict`. It may read only some of the columns of X.
         init_model : skmlltr ranker, LightGBM estimator or Booster, or a model's file, optional
             A model to add `n_estimators` trees to. It is not modified.
-        X_val, y_val, qid_val, sample_weight_val, position_val, reference_scores_val : optional
-            Validation data, in the same forms.
+        X_val, y_val, qid_val, sample_weight_val, position_val, user_val, segment_val : optional
+            Validation data, in the same forms. A `segment` that names a column serves both.
+        reference_scores_val : optional
+            The references' scores on the validation rows.
 
         Returns
         -------
@@ -123,73 +141,39 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
                 f"{spelled('reference_model')}. "
                 "WCRanker, WCMGDARanker, ECALRanker, ECDBGDRanker and GuardrailRanker can."
             )
-        initial = production = training_queries = None
-        if isinstance(X, RankingData):  # from a sweep or a cluster, which has checked it
-            data = X
+        models = loaded(reference_model)
+        training = {
+            "X": X, "y": y, "qid": qid, "sample_weight": sample_weight, "position": position,
+            "user": user, "segment": segment, "reference_scores": reference_scores, "time": time,
+        }  # fmt: skip
+        held_out = {
+            "X": X_val, "y": y_val, "qid": qid_val, "sample_weight": sample_weight_val,
+            "position": position_val, "user": user_val, "segment": segment_val,
+            "reference_scores": reference_scores_val,
+        }  # fmt: skip
+        if isinstance(X, RankingData):  # from a sweep, which has checked it
+            data, initial, production, training_queries = X, None, None, None
         else:
-            features = _settings.learn_features(self, X)
-            schema = features.schema
-            if init_model is not None:
-                initial, schema = continued(init_model, schema, "init_model")
-            elif reference_model is not None and self._builds_on_reference:
-                production, schema = continued(
-                    each_of(reference_model)[0], schema, "reference_model"
-                )
-            if schema != features.schema:
-                features = _settings.read_features(self, X, schema)
-            columns = {"sample_weight": sample_weight, "time": time, "position": position}
-            ids = query_ids(X, qid, self.qid_column)
-            data = self._read(
-                X,
-                y,
-                ids,
-                features,
-                None,
-                reference_model,
-                reference_scores,
-                **columns,
-                **stated_bias(self),
-            )
-            data = examined(self, data)
-            training_queries = TrainingQueries.of(X, ids)
+            data, initial, production = self._read_training(training, models, init_model)
+            training_queries = TrainingQueries.of(X, query_ids(X, qid, self.qid_column))
         measures = checked(_settings.measures(self, data.labels), data.labels)
+        bias = bias_attributes(data.labels)
+        validation = None
+        if any(part is not None for part in held_out.values()):
+            if segment_val is None and isinstance(segment, str):
+                held_out["segment"] = segment
+            check_validation_columns(training, held_out)
+            validation = self._read_validation(held_out, models, data, measures)
 
-        validation, bias = None, bias_attributes(data.labels)
-        if any(
-            part is not None
-            for part in (
-                X_val,
-                y_val,
-                qid_val,
-                sample_weight_val,
-                position_val,
-                reference_scores_val,
-            )
-        ):
-            if X_val is None or y_val is None:
-                raise ValueError("Validation data needs both X_val and y_val.")
-            if data.labels.propensities and position_val is None:
-                raise ValueError("With position, validation data needs position_val.")
-            check_correctable(self, bool(data.labels.propensities), position_val)
-            try:
-                validation = self._read(
-                    X_val, y_val, query_ids(X_val, qid_val, self.qid_column, "qid_val"),
-                    _settings.read_features(self, X_val, data.features.schema), data.labels.names,
-                    reference_model, reference_scores_val, sample_weight=sample_weight_val,
-                    position=position_val, **fitted_bias(bias),
-                )  # fmt: skip
-                checked(measures, validation.labels)
-            except ValueError as error:
-                raise ValueError(f"In the validation data: {error}") from None
-
+        earlier = earlier_certificate(models)
         with threads(self.n_jobs):
             job = _settings.job(self, data, validation, initial)
             del data  # the job may have only a part, with its own copy of the labels
-            fitted = self._train(replace(job, production=production))
+            fitted = self._train(replace(job, production=production, earlier=earlier))
         names = list(job.label_names)
-        fitted |= bias | {"_schema": job.data.features.schema, "label_names_": names}
+        fitted = {"_schema": job.data.features.schema, "label_names_": names} | bias | fitted
         fitted["measures_"] = dict(zip(names, map(str, measures), strict=True))
-        return self._adopt(fitted, training_queries)
+        return self._adopt(fitted | segment_attribute(job.data), training_queries)
 
     def predict(self, X: Table, *, pred_contrib: bool = False) -> np.ndarray:
         """One score a row, in the order of X. Within a query, higher scores rank first.
@@ -204,9 +188,14 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         )
 
     def rank(self, X: Table, *, qid: Table = None) -> np.ndarray:
-        """Each row's 1-based position within its query. Tied rows keep their order."""
+        """Each row's 1-based position within its query. Tied rows keep their order.
+
+        Under `page_cap`, rows that would exceed a cap move down to just below the top k.
+        """
         scores = self.predict(X)
-        return Queries.read(query_ids(X, qid, self.qid_column), len(scores)).positions(scores)
+        queries = Queries.read(query_ids(X, qid, self.qid_column), len(scores))
+        page_cap = PageCap.read(self.page_cap, X, self.k)
+        return page_cap.served(queries, scores)[0] if page_cap else queries.positions(scores)
 
     def score(
         self,
@@ -266,37 +255,50 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             check_is_fitted(self)
         return _settings.read_features(self, X, self._schema)
 
-    def _held_out(
+    def _read_training(
+        self, given: dict[str, Table], models: dict[str, Reference], init_model: Model | None
+    ) -> tuple[RankingData, Booster | None, Booster | None]:
+        """The data, any model to continue, and any trees of production to build on."""
+        X = with_segment_as_category(given["X"], given["segment"])
+        features = _settings.learn_features(self, X)
+        schema, initial, production = features.schema, None, None
+        if init_model is not None:
+            initial, schema = continued(init_model, schema, "init_model")
+        elif models and self._certifies:
+            production, schema = trees_to_build_on(next(iter(models.values())), schema)
+        if schema != features.schema:
+            features = _settings.read_features(self, X, schema)
+        given = given | {"X": X, "reference_model": models or None} | stated_bias(self)
+        return examined(self, read_data(self, features=features, **given)), initial, production
+
+    def _read_validation(
         self,
-        X: Table,
-        y: Table,
-        qid: Table,
-        models: References = None,
-        scores: Table = None,
-        **columns: Table,
+        given: dict[str, Table],
+        models: dict[str, Reference],
+        training: RankingData,
+        measures: Measures,
     ) -> RankingData:
-        features, ids = self._features(X), query_ids(X, qid, self.qid_column)
+        is_biased = bool(training.labels.propensities)
+        if is_biased and given["position"] is None:
+            raise ValueError("With position, validation data needs position_val.")
+        check_correctable(self, is_biased, given["position"])
+        given = given | fitted_bias(bias_attributes(training.labels))
+        given |= {"reference_model": models or None, "fitted_names": training.labels.names}
+        try:
+            data = read_data(
+                self, features=training.features.schema, qid_argument="qid_val", **given
+            )
+            checked(measures, data.labels)
+        except ValueError as error:
+            raise ValueError(f"In the validation data: {error}") from None
+        return data
+
+    def _held_out(self, X: Table, y: Table, qid: Table, **columns: Table) -> RankingData:
+        """Further data for a fitted ranker. `columns` are as in `fit`."""
+        check_is_fitted(self)
         columns |= fitted_bias(vars(self))
         check_correctable(self, bool(columns["propensity"]), columns.get("position"))
-        return self._read(X, y, ids, features, self.label_names_, models, scores, **columns)
-
-    def _read(
-        self,
-        X: Table,
-        y: Table,
-        ids: Table,
-        features: Features,
-        names: Sequence[str] | None,
-        reference_model: References,
-        reference_scores: Table,
-        **columns: Table,
-    ) -> RankingData:
-        columns["reference_scores"] = reference_scores_of(
-            reference_model, reference_scores, self, X, features
-        )
-        return RankingData.read(
-            y, ids, features, missing_labels=self.missing_labels, fitted_names=names, **columns
-        )
+        return read_data(self, X, y, qid, self._schema, fitted_names=self.label_names_, **columns)
 
     def _fitted(self) -> Fitted:
         """Also any attribute that a subclass has added, by scikit-learn's convention."""

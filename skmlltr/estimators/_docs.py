@@ -3,7 +3,7 @@
 import inspect
 from typing import TypeVar
 
-Class = TypeVar("Class", bound=type)
+Documented = TypeVar("Documented")
 
 _PARTS = {
     "preference": """\
@@ -23,6 +23,21 @@ relative : bool, default=False
     Whether `bounds` are multiples of the costs of `reference_scores`.
 on_infeasible : {"warn", "raise"}, default="warn"
     If a bound is missed: warn and keep the nearest model, or raise a `ValueError`.""",
+    "limits": """\
+max_drop : dict or sequence, default=None
+    The share (0.01 is 1%) by which a label's measure may be worse than each reference's. Without a
+    reference, it is measured from the model of that label alone. Any limit may be a dict by
+    segment, such as `{"DE": 0.005, "*": 0.02}`, where "*" stands for each of the others.
+min_gain : dict or sequence, default=None
+    The share by which a label's measure must be better than each reference's. For the primary
+    label, it raises the bar for a verdict of "ship".
+min_ndcg : dict or sequence, default=None
+    Floors on NDCG.
+at_least, at_most : dict or sequence, default=None
+    Floors and caps in the units of a label's measure. A label with a cap is minimised.
+confidence : float or None, default=0.9
+    The chance of a verdict of "ship" for a model that misses a limit, or has no gain, on new
+    queries from the same source is at most 1 - `confidence`. With None the estimates decide.""",
     "shared": """\
 n_estimators : int or "auto"
     Boosting rounds, one tree each. "auto" chooses them, and each setting below that is "auto", by
@@ -78,6 +93,9 @@ lambdarank_norm : bool, default=False
     Whether to normalise each query's gradients as LightGBM's lambdarank does.
 k : int, default=10
     The cut-off of NDCG, and of any measure without its own.
+page_cap : dict, default=None
+    `{"seller": 2}` allows at most 2 rows with one value of that column of X in the top `k`. The
+    column is not a feature. `rank` and every held-out measure apply the cap; `predict` does not.
 qid_column : str, default="qid"
     The column of X that may hold the query ids. It is never a feature.
 early_stopping_rounds : int, default=None
@@ -128,8 +146,8 @@ constraints_ : dict
 }
 
 
-def documented(cls: Class) -> Class:
+def documented(owner: Documented) -> Documented:
     """Replace each line of the docstring that is just `{part}` by that shared part."""
-    lines = inspect.cleandoc(cls.__doc__ or "").split("\n")
-    cls.__doc__ = "\n".join(_PARTS[x[1:-1]] if x.startswith("{") else x for x in lines)
-    return cls
+    lines = inspect.cleandoc(owner.__doc__ or "").split("\n")
+    owner.__doc__ = "\n".join(_PARTS[x[1:-1]] if x.startswith("{") else x for x in lines)
+    return owner

@@ -1,32 +1,45 @@
 """A whole front from one fit."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral
 from typing import ClassVar, cast
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from skmlltr._candidates.family import Route, assembled
+from skmlltr._certify.certify import certify
+from skmlltr._certify.evaluation import Evaluation
+from skmlltr._certify.goal import Goal
+from skmlltr._certify.records import after
+from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.per_label import Label, PerLabel, label_weights
+from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
-from skmlltr._goals.goal import Goal
-from skmlltr._goals.limits import Evidence, Limits
+from skmlltr._goals.goal import Goal as Criterion
 from skmlltr._kernels.jit import thread_count, threads
-from skmlltr._lightgbm.forest import Forest
+from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr._lightgbm.leaves import scores_under, with_all_leaf_values
 from skmlltr._measures.objective import on_raw_costs
-from skmlltr._measures.reading import checked
-from skmlltr._measures.scoring import Scoring
 from skmlltr._support.lattice import Lattice, mixed
 from skmlltr._training.job import Job
 from skmlltr._training.shared_trees import AUTO_ANCHORS, MAX_LABELS, SHARED_AUTO_TREES, SharedTrees
 from skmlltr._training.tuning import tuned
 from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._certified import (
+    announce,
+    certified,
+    earlier_certificate,
+    segment_attribute,
+)
+from skmlltr.estimators._check import evaluated
 from skmlltr.estimators._docs import documented
 from skmlltr.estimators._ls import LSRanker
-from skmlltr.estimators._references import References
-from skmlltr.estimators._settings import fitted_measures, shared_settings, watched
+from skmlltr.estimators._references import References, loaded
+from skmlltr.estimators._settings import shared_settings
 from skmlltr.estimators._state import Fitted
 
 MAX_ANCHORS = 256
@@ -34,7 +47,7 @@ _FRONT_POINTS = {1: 1, 2: 17, 3: 28, 4: 35, 5: 70}
 _SELECTION_POINTS = {1: 1, 2: 51, 3: 231, 4: 286, 5: 330}
 _SHARED_BY_ALL_WEIGHTS = (
     "_schema", "label_names_", "measures_", "n_iter_", "n_fallbacks_", "propensities_",
-    "_propensity_doubts", "settings_",
+    "_propensity_doubts", "settings_", "_fitted_queries",
 )  # fmt: skip
 
 
@@ -86,9 +99,8 @@ class FrontRanker(BaseRanker):
         unit_free = label_weights(weights, self.label_names_, "weights")
         unit_free = unit_free / unit_free.max()
         preference = on_raw_costs(unit_free, self._untrained_costs)
-        values = mixed(self._lattice.shares(unit_free), self._leaf_values)
-        fitted = {name: getattr(self, name) for name in _SHARED_BY_ALL_WEIGHTS} | {
-            "booster_": with_all_leaf_values(Forest.of(self.booster_), values).booster(),
+        fitted = {x: own for x, own in vars(self).items() if x in _SHARED_BY_ALL_WEIGHTS} | {
+            "booster_": self._forest_at(unit_free).booster(),
             "preference_": preference,
             "_scored": unit_free > 0,
         }
@@ -101,6 +113,7 @@ class FrontRanker(BaseRanker):
         matrix = self._features(X).matrix
         return np.column_stack(list(self._scores_at(self.front_weights_, matrix)))
 
+    @documented
     def select(
         self,
         X: Table,
@@ -109,79 +122,87 @@ class FrontRanker(BaseRanker):
         qid: Table = None,
         primary: Label,
         max_drop: PerLabel | None = None,
+        min_gain: PerLabel | None = None,
         min_ndcg: PerLabel | None = None,
         at_least: PerLabel | None = None,
         at_most: PerLabel | None = None,
+        confidence: float | None = 0.9,
+        page_cap: Mapping[str, int] | None = None,
         reference_scores: Table = None,
         reference_model: References = None,
-        confidence: float | None = 0.9,
         sample_weight: Table = None,
         position: Table = None,
+        user: Table = None,
+        segment: Table = None,
     ) -> LSRanker:
-        """The model that is best on `primary` among those that meet limits on held-out data.
+        """The model that is best on `primary` among those that meet limits on held-out queries.
 
         Parameters
         ----------
-        X, y, qid, sample_weight, position
-            As in `fit`, for queries that took no part in it.
+        X, y, qid, reference_scores, reference_model, sample_weight, position, user, segment
+            As in `fit`, for queries that took no part in it. Any that did are left out.
         primary : str or int
             The label whose measure is made best.
-        max_drop : dict or sequence, optional
-            The share (0.01 is 1%) by which a label's measure may be worse than the reference's.
-        min_ndcg : dict or sequence, optional
-            Floors on NDCG.
-        at_least, at_most : dict or sequence, optional
-            Floors and caps in the units of a label's measure.
-        reference_scores, reference_model : optional
-            As in `GuardrailRanker.fit`. By default a label's reference is `at({label: 1})`.
-        confidence : float or None, default=0.9
-            The chance of returning a model that misses a limit on new queries from the same
-            source is at most 1 - `confidence`. None judges on the estimate alone.
+        {limits}
+        page_cap : dict, optional
+            In place of the front's own.
 
         Returns
         -------
         LSRanker
-            As from `at`, with its `weights_`, and `feasible_` and `constraints_` as in
-            `GuardrailRanker`.
+            As from `at`, with its `weights_`, and with `certificate_`, `feasible_` and
+            `constraints_` as in `GuardrailRanker`. Where segments have their own trade-offs,
+            `weights_` are those of the safest.
 
         Raises
         ------
         ValueError
-            If no weights meet the limits. It names the nearest.
+            If no weights meet the limits, or if the front was fitted on most of these queries.
         """
-        data = self._held_out(
-            X,
-            y,
-            qid,
-            reference_model,
-            reference_scores,
-            sample_weight=sample_weight,
-            position=position,
-        )
+        check_is_fitted(self)
+        goal = Goal.read(
+            self.label_names_, primary, confidence, max_drop=max_drop, min_gain=min_gain,
+            min_ndcg=min_ndcg, at_least=at_least, at_most=at_most,
+        )  # fmt: skip
+        front, models = copy(self), loaded(reference_model)
+        front.page_cap = self.page_cap if page_cap is None else page_cap
+        data = front._held_out(
+            X, y, qid, reference_scores=reference_scores, reference_model=models or None,
+            sample_weight=sample_weight, position=position, user=user, segment=segment,
+        )  # fmt: skip
+        grid, evaluation = front._evaluated(data, goal)
+        goal.check_reachable(evaluation.sample.axes)
+        choice = certify(evaluation, goal)
+        certificate = after(choice.certificate, earlier_certificate(models))
+        announce(certificate, "raise")
+
+        def trees_of(ranking: int) -> Sequence[Tree]:
+            return self._forest_at(grid[ranking]).trees
+
+        route = Route.of(data.segments, self._schema)
+        trees, schema = assembled(choice, trees_of, route, self._schema)
+        ranker = front.at(grid[choice.default])
+        fitted = ranker._fitted() | certified(certificate) | segment_attribute(data)
+        fitted["booster_"] = Forest.of(self.booster_).with_trees(trees).booster()
+        return ranker._adopt(fitted | {"weights_": grid[choice.default], "_schema": schema})
+
+    def _evaluated(self, data: RankingData, goal: Goal) -> tuple[np.ndarray, Evaluation]:
+        """The weights to choose among, and what they reach. They are the first rankings."""
+        names = self.label_names_
+        limited = np.isin(names, goal.limited) & np.not_equal(names, goal.primary)
+        grid = self._candidates(np.isin(names, [goal.primary, *goal.limited]))
+        origin = limited / limited.sum() if limited.any() else None
+        if origin is not None and not (grid == origin).all(axis=1).any():
+            grid = np.vstack([grid, origin])
         with threads(self.n_jobs):
-            own = checked(fitted_measures(self), data.labels)
-            scoring = Scoring(data, watched(own, self, self.label_names_))
-            limits = Limits.read(
-                scoring.axes,
-                primary,
-                max_drop=max_drop,
-                min_ndcg=min_ndcg,
-                at_least=at_least,
-                at_most=at_most,
-                confidence=confidence,
-            )
-            grid = self._candidates(limits)
-            figures = [scoring.for_limits(s) for s in self._scores_at(grid, data.features.matrix)]
-            corners = enumerate(np.resize(grid.argmax(axis=0), figures[0].shape[1]))
-            alone = np.column_stack([figures[at][:, column] for column, at in corners])
-            references = list(map(scoring.for_limits, data.references)) or [alone]
-        descriptions = [f"at({weights.round(3).tolist()})" for weights in grid]
-        evidence = Evidence(scoring.weights, references, scoring.reducer)
-        candidates = [limits.candidate(each, evidence) for each in figures]
-        best, verdict = limits.choose(candidates, evidence, descriptions)
-        ranker = self.at(grid[best])
-        report = {"weights_": grid[best], "feasible_": True, "constraints_": verdict.constraints}
-        return ranker._adopt(ranker._fitted() | report)
+            data, evaluation = evaluated(self, data, partial(self._scores_at, grid))
+        route = Route.of(data.segments, self._schema)
+        return grid, replace(
+            evaluation,
+            own_models=dict(zip(names, grid.argmax(axis=0).tolist(), strict=True)),
+            origin=None if origin is None else int((grid == origin).all(axis=1).argmax()),
+            routable=route.routable if route else [],
+        )
 
     def _train(self, job: Job) -> Fitted:
         if job.initial is not None:
@@ -194,12 +215,14 @@ class FrontRanker(BaseRanker):
         equal = np.ones(lattice.n_labels)
         job = tuned(job, equal > 0)
         trees = SharedTrees(job, lattice, equal > 0)
-        fitted = self._trained(job, Goal(equal, job.stopping), trees.rule, trees)
+        fitted = self._trained(job, Criterion(equal, job.stopping), trees.rule, trees)
+        stopped_on = job.validation if job.patience else None
         return fitted | {
             "anchors_": lattice.points,
             "front_weights_": Lattice.within(len(equal), _FRONT_POINTS[len(equal)]).points,
             "_leaf_values": trees.leaf_values(cast(int, fitted["n_iter_"])),
             "_untrained_costs": job.objective.untrained_costs,
+            "_fitted_queries": fitted_queries(*filter(None, (job.data, stopped_on))),
         }
 
     def _anchor_lattice(self, n_labels: int) -> Lattice:
@@ -220,9 +243,12 @@ class FrontRanker(BaseRanker):
     def _lattice(self) -> Lattice:
         return Lattice.within(len(self.label_names_), len(self.anchors_))
 
-    def _candidates(self, limits: Limits) -> np.ndarray:
-        """Fine steps among the labels that the limits name, and coarse ones among all."""
-        named = limits.guarded | (np.arange(limits.n_labels) == limits.primary)
+    def _forest_at(self, weights: np.ndarray) -> Forest:
+        values = mixed(self._lattice.shares(weights), self._leaf_values)
+        return with_all_leaf_values(Forest.of(self.booster_), values)
+
+    def _candidates(self, named: np.ndarray) -> np.ndarray:
+        """Fine steps among the labels in the mask `named`, and coarse ones among all."""
         count = int(named.sum())
         fine = Lattice.within(count, _SELECTION_POINTS[count]).points @ np.eye(len(named))[named]
         return np.vstack([fine, self.front_weights_[self.front_weights_[:, ~named].any(axis=1)]])

@@ -1,27 +1,43 @@
-"""Production as a model: the scores that it gives to the user's rows."""
+"""Production as a model: the scores that it gives to the user's rows, and any trees to build on."""
 
+import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
 
+import lightgbm
 import numpy as np
-from lightgbm import Booster
+import pandas as pd
 
-from skmlltr._data.features import Features
-from skmlltr._data.tables import Table
+from skmlltr._data.columns import without_columns
+from skmlltr._data.features import Features, Schema
+from skmlltr._data.query_column import query_column
+from skmlltr._data.tables import Table, as_array, as_frame
 from skmlltr._kernels.jit import thread_count
+from skmlltr._lightgbm.features import stored_name
 from skmlltr._lightgbm.forest import Forest, as_numbers
+from skmlltr._support.names import listed
 from skmlltr._support.wording import spelled
 from skmlltr.estimators._initial import Model, continued
-from skmlltr.estimators._settings import Settings, learn_features, read_features
+from skmlltr.estimators._settings import Settings
 
 _FEWEST_ROWS_TO_TELL = 200  # fewer may miss much of a feature's range by chance
 
-References = Model | Mapping[str, Model] | None
+Reference = Any  # a `Model`, or any other object with `predict`
+References = Reference | Mapping[str, Reference] | None
 
 
-def each_of(models: Model | Mapping[str, Model]) -> list[Model]:
-    if not (listed := list(models.values()) if isinstance(models, Mapping) else [models]):
+def loaded(models: References) -> dict[str, Reference]:
+    """Each model under its name, with any file read."""
+    if models is None:
+        return {}
+    by_name = models if isinstance(models, Mapping) else {"production": models}
+    if not by_name:
         raise ValueError("reference_model is an empty dict.")
-    return listed
+    from skmlltr.estimators import load  # which needs every ranker
+
+    paths = (str, os.PathLike)
+    return {str(x): load(own) if isinstance(own, paths) else own for x, own in by_name.items()}
 
 
 def refuse_transformers(models: References, steps: Iterable[object]) -> None:
@@ -36,22 +52,109 @@ def refuse_transformers(models: References, steps: Iterable[object]) -> None:
 def reference_scores_of(
     models: References, scores: Table, ranker: Settings, X: Table, features: Features | None = None
 ) -> Table:
-    """A column for each of `models`, or else `scores`. `features` are those of X, if known."""
-    if models is None:
+    """A named column for each of `models`, or else `scores`. `features` may hold X, read."""
+    by_name = loaded(models)
+    if not by_name:
         return scores
     if scores is not None:
         raise ValueError(f"Give either {spelled('reference_model')} or reference scores, not both.")
-    features, columns = features or learn_features(ranker, X), []
-    for model in each_of(models):
-        booster, schema = continued(model, features.schema, "reference_model")
-        own = features if schema == features.schema else read_features(ranker, X, schema)
-        _refuse_rescaled(booster, own.matrix)
-        threads = thread_count(ranker.n_jobs)
-        columns.append(booster.predict(own.matrix, raw_score=True, num_threads=threads))
-    return np.column_stack(columns)
+    return pd.DataFrame({name: _scores(own, ranker, X, features) for name, own in by_name.items()})
 
 
-def _refuse_rescaled(booster: Booster, matrix: Table) -> None:
+def trees_to_build_on(model: Reference, schema: Schema) -> tuple[lightgbm.Booster | None, Schema]:
+    """The model over these features, if it is a sum of LightGBM trees that can read them."""
+    with suppress(ValueError):  # its scores are enough to build on
+        if isinstance(model, Model):
+            return _among(model, schema)
+    return None, schema
+
+
+def _scores(model: Reference, ranker: Settings, X: Table, features: Features | None) -> np.ndarray:
+    if not isinstance(model, Model):
+        return _foreign_scores(model, ranker, X)
+    caps = set(ranker.page_cap or ())
+    unread = caps - set(_feature_names(model))  # a page cap's column may be production's feature
+    X = without_columns(X, unread)
+    if features is None or unread != caps:
+        features = Features.learn(X, ranker.qid_column, ranker.categorical_features)
+    booster, schema = _among(_summed(model), features.schema)
+    if schema != features.schema:
+        features = Features.read(X, ranker.qid_column, schema, spelled("reference_model"))
+    matrix = features.matrix
+    _refuse_rescaled(booster, matrix)
+    threads = thread_count(ranker.n_jobs)
+    return np.asarray(booster.predict(matrix, raw_score=True, num_threads=threads))
+
+
+def _summed(model: Model) -> Model:
+    """A random forest as the sum of its trees, which ranks as their mean does."""
+    booster = getattr(model, "booster_", model)
+    if not isinstance(booster, lightgbm.Booster):
+        return model
+    forest = Forest.of(booster)
+    if forest.header.pop("average_output", None) is None:
+        return model
+    return forest.booster()
+
+
+def _feature_names(model: Model) -> tuple[str, ...]:
+    """Empty if the model was fitted without names, or not at all."""
+    if isinstance(model, lightgbm.Booster):
+        names = model.feature_name()
+    else:
+        names = getattr(model, "feature_names_in_", [])
+    return () if list(names[:1]) == ["Column_0"] else tuple(names)
+
+
+def _among(model: Model, schema: Schema) -> tuple[lightgbm.Booster, Schema]:
+    """As `continued`, for a model that may read only some of the features, in any order."""
+    names, ours = _feature_names(model), schema.names or ()
+    where = {stored_name(name): at for at, name in enumerate(ours)}
+    where |= {name: at for at, name in enumerate(ours)}
+    if not ours or not names or [where.get(name) for name in names] == list(range(len(ours))):
+        return continued(model, schema, "reference_model")
+    missing = [name for name in names if name not in where]
+    if missing:
+        raise ValueError(
+            f"{spelled('reference_model')} reads features that X does not have: {listed(missing)}. "
+            f"Add them, or pass its predictions as {spelled('reference_scores')}."
+        )
+    positions = [where[name] for name in names]
+    booster, own = continued(model, schema.part(positions, names), "reference_model")
+    forest = Forest.of(booster).with_features([f"f{at}" for at in range(len(ours))], positions)
+    return forest.booster(), schema.with_part(positions, own)
+
+
+def _foreign_scores(model: Reference, ranker: Settings, X: Table) -> np.ndarray:
+    """Those of any object with `predict`, on the columns that it names, or else on the features."""
+    if not hasattr(model, "predict"):
+        raise ValueError(
+            f"{spelled('reference_model')} must be a fitted model with a predict method, or a "
+            f"model's file, got {type(model).__name__}."
+        )
+    frame = as_frame(X)
+    if frame is not None:
+        # scikit-learn's name for them, CatBoost's, and that of XGBoost's Booster
+        attributes = ("feature_names_in_", "feature_names_", "feature_names")
+        found = (getattr(model, attribute, None) for attribute in attributes)
+        names = next((list(own) for own in found if own is not None), [])
+        if names and set(names) <= set(frame):
+            X = frame[names]
+        else:
+            unread = {query_column(frame.columns, ranker.qid_column), *(ranker.page_cap or ())}
+            X = without_columns(frame, [name for name in unread if name])
+    if hasattr(model, "classes_") and hasattr(model, "predict_proba"):  # its predict gives classes
+        scores = as_array(model.predict_proba(X))[:, 1:]
+    else:
+        scores = as_array(getattr(model, "inplace_predict", model.predict)(X))
+    if scores.size != np.shape(X)[0]:
+        raise ValueError(
+            f"{spelled('reference_model')} must give one score a row, not shape {scores.shape}."
+        )
+    return scores.ravel()
+
+
+def _refuse_rescaled(booster: lightgbm.Booster, matrix: Table) -> None:
     """Raise if most splits on numbers, weighed by their gain, send all of these rows one way.
 
     Behind a Pipeline's scaler, production would rank badly, and a limit would be too easy to meet.

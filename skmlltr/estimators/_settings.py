@@ -13,10 +13,13 @@ from lightgbm import Booster
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
+from skmlltr._certify.goal import KINDS, read_limits
 from skmlltr._data.categories import feature_position
+from skmlltr._data.columns import without_columns
 from skmlltr._data.features import Features, Schema
 from skmlltr._data.labels import Labels
-from skmlltr._data.per_label import OneOrPerLabel, PerLabel, numbers_per_label
+from skmlltr._data.page_cap import checked_caps
+from skmlltr._data.per_label import OneOrPerLabel, PerLabel
 from skmlltr._data.positions import Biased
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
@@ -29,7 +32,6 @@ from skmlltr._measures.reading import Measures, Minimize, minimized, read_measur
 from skmlltr._support.wording import spelled
 from skmlltr._training.job import Job
 
-LIMITS = ("max_drop", "min_ndcg", "at_least", "at_most")  # on held-out measures
 # What n_estimators="auto" may choose, and what these are beside a number of trees: LightGBM's own.
 _UNTUNED = {"learning_rate": 0.1, "num_leaves": 31, "colsample_bytree": 1.0, "reg_lambda": 0.0}
 _CHOOSABLE = ("n_estimators", "max_bin", *_UNTUNED)
@@ -65,6 +67,11 @@ _VALID: dict[str, tuple[Any, Any, str]] = {
     "verbose": (Integral, lambda _: True, "an integer (above 0 for a progress bar)"),
     "smoothing": (Real, lambda x: 0 <= x < 1, "at least 0 and below 1"),
     "relative": _FLAG,
+    "max_trees": (
+        Integral | str,
+        lambda x: x == "auto" or x in range(1, 2**31),
+        "'auto' or a count",
+    ),
     "on_infeasible": (str, lambda x: x in ("warn", "raise"), "'warn' or 'raise'"),
 }
 
@@ -95,6 +102,7 @@ class Settings(BaseEstimator):
     truncation_level: int = 30
     lambdarank_norm: bool = False
     k: int = 10
+    page_cap: Mapping[str, int] | None = None
     qid_column: str = "qid"
     early_stopping_rounds: int | None = None
     validation_fraction: float = 0.2
@@ -103,6 +111,7 @@ class Settings(BaseEstimator):
     verbose: int = 0
 
     _most_auto_trees: ClassVar[int] = 140  # keeps a sweep within twice the time of one of 100
+    _certifies: ClassVar[bool] = False  # whether `fit` judges the model on held-out queries
 
 
 def check_settings(ranker: Settings) -> None:
@@ -113,6 +122,7 @@ def check_settings(ranker: Settings) -> None:
             if not (isinstance(value, kind) and holds(value)):
                 raise ValueError(f"{spelled(name)} must be {description}, got {value!r}.")
     further_parameters(ranker.booster_params)
+    checked_caps(ranker.page_cap)
 
 
 def shared_settings(ranker: Settings, names: Sequence[str]) -> Parameters:
@@ -122,14 +132,17 @@ def shared_settings(ranker: Settings, names: Sequence[str]) -> Parameters:
 
 
 def has_limits(ranker: Settings) -> bool:
-    return any(getattr(ranker, name, None) is not None for name in LIMITS)
+    return any(getattr(ranker, name, None) is not None for name in KINDS)
 
 
 def learn_features(ranker: Settings, X: Table) -> Features:
+    X = without_columns(X, ranker.page_cap or ())
     return Features.learn(X, ranker.qid_column, ranker.categorical_features)
 
 
 def read_features(ranker: Settings, X: Table, schema: Schema) -> Features:
+    if ranker.page_cap:
+        X = without_columns(X, set(ranker.page_cap) - set(schema.names or ()))
     return Features.read(X, ranker.qid_column, schema, type(ranker).__name__)
 
 
@@ -188,6 +201,7 @@ def job(
         initial=initial,
         parameters=parameters,
         n_rounds=ranker._most_auto_trees if tunes else int(ranker.n_estimators),
+        automatic=_automatic(ranker),
         open=tuple(name for name in left_open if name != "max_bin"),
         chosen={"max_bin": parameters["max_bin"]} if "max_bin" in left_open else {},
         subsample=ranker.subsample,
@@ -224,19 +238,39 @@ def _measures(ranker: Settings, names: Sequence[str], grades: Sequence[bool]) ->
 
 def _minimize(ranker: Settings, names: Sequence[str]) -> Minimize:
     """A label with a cap is minimised too."""
-    if (caps := getattr(ranker, "at_most", None)) is None:
-        return ranker.minimize
-    capped = ~np.isnan(numbers_per_label(caps, names, "at_most", signed=True))
-    return list(compress(names, capped | minimized(ranker.minimize, names)))
+    caps = read_limits("at_most", getattr(ranker, "at_most", None), names)
+    return capped_too(ranker.minimize, [cap.label for cap in caps], names)
+
+
+def capped_too(minimize: Minimize, capped: Sequence[str], names: Sequence[str]) -> Minimize:
+    if not capped:
+        return minimize
+    return list(compress(names, np.isin(names, capped) | minimized(minimize, names)))
 
 
 def _parts(
     ranker: Settings, data: RankingData, validation: RankingData | None, rng: np.random.Generator
 ) -> tuple[RankingData, RankingData | None]:
-    data = data.judged()
-    if validation is None and (ranker.early_stopping_rounds is not None or has_limits(ranker)):
-        return data.split(ranker.validation_fraction, rng)
-    return data, validation
+    """The queries to train on, and any to validate on."""
+    certifies = ranker._certifies and (has_limits(ranker) or len(data.references) > 0)
+    if validation is None:
+        if certifies or ranker.early_stopping_rounds is not None:
+            return data.fingerprinted().judged().split(ranker.validation_fraction, rng)
+    elif ranker._certifies:
+        data = _without_copies(data.fingerprinted(), validation)
+    return data.judged(), validation
+
+
+def _without_copies(data: RankingData, validation: RankingData) -> RankingData:
+    copies = data.repeats(validation.fingerprints)
+    if not data.reducer.any(copies.any()):
+        return data
+    if not data.reducer.any(not copies.all()):
+        raise ValueError(
+            f"Every training query is also in {spelled('X_val')}, so none is left to train on. "
+            "A certificate needs queries that the model has not seen: pass others, or none."
+        )
+    return data.side(~copies[data.queries.codes])
 
 
 def _directions(constraints: Table, schema: Schema) -> list[int]:

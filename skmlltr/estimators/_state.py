@@ -6,7 +6,7 @@ from typing import Any
 Fitted = dict[str, object]  # by attribute name
 State = dict[str, Any]  # by key, as a file has it
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 ATTRIBUTES = {
     "trees": "booster_",
@@ -29,6 +29,11 @@ ATTRIBUTES = {
     "untrained_costs": "_untrained_costs",
     "front_weights": "front_weights_",
     "selected_weights": "weights_",
+    "certificate": "certificate_",
+    "reference_certificate": "_earlier",
+    "candidates": "_mixes",
+    "fitted_queries": "_fitted_queries",
+    "segment_column": "_segment_column",
 }
 
 _FORMAT_1_KEYS = {
@@ -74,4 +79,7 @@ def _from_format_1(parameters: State, state: State) -> tuple[State, State]:
 
 
 # Each takes the parameters and the state of its format version to the next.
-MIGRATIONS: dict[int, Callable[[State, State], tuple[State, State]]] = {1: _from_format_1}
+MIGRATIONS: dict[int, Callable[[State, State], tuple[State, State]]] = {
+    1: _from_format_1,
+    2: lambda parameters, state: (parameters, state),  # format 3 only adds keys
+}

@@ -1,5 +1,6 @@
 """The saved-model file: a zip archive of one JSON document. Nothing in it is ever executed."""
 
+import base64
 import hashlib
 import json
 import os
@@ -15,7 +16,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
+from skmlltr._candidates.family import Mixes, Route
+from skmlltr._certify.certificate import Certificate, Gain, LimitRecord
+from skmlltr._certify.evaluation import Evaluation, Sample, Totals
+from skmlltr._certify.goal import Goal, Limit
 from skmlltr._data.features import Schema
+from skmlltr._lightgbm.forest import Forest
+from skmlltr._measures.scoring import Axis
 from skmlltr._support.files import atomic_path
 from skmlltr._version import __version__
 from skmlltr.estimators._state import FORMAT_VERSION, MIGRATIONS, State, from_state, to_state
@@ -23,6 +30,22 @@ from skmlltr.estimators._state import FORMAT_VERSION, MIGRATIONS, State, from_st
 MAX_BYTES = 2**30
 _MEMBER = "skmlltr.json"
 _SCHEMA_KEYS = ("names", "n_features", "categories", "own_codes")
+# These are stored by their names and those of their fields, so renaming one needs a migration.
+_RECORDS = (
+    Certificate,
+    Gain,
+    LimitRecord,
+    Goal,
+    Limit,
+    Evaluation,
+    Sample,
+    Totals,
+    Axis,
+    Mixes,
+    Route,
+    Forest,
+)
+_RECORD_TYPES: dict[str, type] = {kind.__name__: kind for kind in _RECORDS}
 
 
 def save_ranker(ranker: BaseEstimator, path: str | os.PathLike[str]) -> None:
@@ -106,15 +129,21 @@ def _encode(value: object) -> object:
             return value
         case os.PathLike():
             return os.fspath(value)
+        case _ if isinstance(value, _RECORDS):
+            content = {field.name: _encode(getattr(value, field.name)) for field in fields(value)}
+            return {"record": [type(value).__name__, content]}
         case list() | range() | set() | pd.Index():
             return [_encode(item) for item in value]
         case tuple():
             return {"tuple": _encode(list(value))}
         case Mapping() | pd.Series():
             return {"dict": [[_encode(key), _encode(item)] for key, item in value.items()]}
+        case np.ndarray() if value.dtype.kind in "biuf":
+            little_endian = value.astype(value.dtype.newbyteorder("<"))
+            digits = base64.b64encode(little_endian.tobytes()).decode()
+            return {"numbers": [little_endian.dtype.str, value.shape, digits]}
         case np.ndarray():
-            dtype = value.dtype.name if value.dtype.kind in "biuf" else "object"
-            return {"array": [dtype, value.shape, _encode(value.ravel().tolist())]}
+            return {"array": ["object", value.shape, _encode(value.ravel().tolist())]}
         case np.random.RandomState():
             return {"random_state": _encode(value.get_state())}
         case Schema():
@@ -137,6 +166,10 @@ def _decode(value: object) -> Any:
             return dict(_decode(pairs))
         case {"array": [dtype, shape, items]} if np.dtype(dtype).kind in "biufO":
             return np.array(_decode(items), dtype=dtype).reshape(shape)
+        case {"numbers": [dtype, shape, content]} if np.dtype(dtype).kind in "biuf":
+            return np.frombuffer(base64.b64decode(content), dtype).reshape(shape).copy()
+        case {"record": [kind, content]}:
+            return _RECORD_TYPES[kind](**{name: _decode(item) for name, item in content.items()})
         case {"random_state": state}:
             generator = np.random.RandomState()
             generator.set_state(_decode(state))

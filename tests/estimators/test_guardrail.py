@@ -3,11 +3,11 @@ import pytest
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from skmlltr._goals.guardrail import WithinLimits
 
 import skmlltr
 from skmlltr import GuardrailRanker, LSRanker
 from skmlltr._goals.goal import Record, Stopping
-from skmlltr._goals.guardrail import WithinLimits
 from skmlltr._goals.limits import Evidence, Limits
 from skmlltr._measures.scoring import Axis
 from skmlltr._support.errors import collected_warnings

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from skmlltr._training.mixture import Mixture
 
 from skmlltr import GuardrailRanker, LSRanker
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._measures.squared_error import SquaredError
-from skmlltr._training.mixture import Mixture
 from skmlltr.estimators._seam import objective
 
 

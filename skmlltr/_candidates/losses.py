@@ -1,0 +1,63 @@
+"""Losses on single rows, whose minimum is an expected value. Each gives gradients and Hessians."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+Derivatives = tuple[np.ndarray, np.ndarray]
+Loss = Callable[[np.ndarray], Derivatives]  # of one score a row
+
+
+class QueryLevels:
+    """Takes each query's weighted mean out of a value a row. A ranking ignores that level."""
+
+    def __init__(self, codes: np.ndarray, weights: np.ndarray) -> None:
+        self._codes = codes
+        totals = np.bincount(codes, weights)
+        self._shares = weights / np.where(totals > 0, totals, 1)[codes]
+
+    def centred(self, values: np.ndarray) -> np.ndarray:
+        return values - np.bincount(self._codes, self._shares * values)[self._codes]
+
+
+@dataclass(frozen=True, eq=False)
+class SquaredError:
+    """Least squares, with a free level for each query."""
+
+    targets: np.ndarray
+    weights: np.ndarray
+    levels: QueryLevels
+
+    def __call__(self, scores: np.ndarray) -> Derivatives:
+        return self.weights * self.levels.centred(scores - self.targets), self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class Logistic:
+    """The log odds that an event happens to a row that is seen."""
+
+    happened: np.ndarray
+    weights: np.ndarray
+    seen: np.ndarray | None  # each row's chance of being seen, if that is not 1
+
+    def __call__(self, scores: np.ndarray) -> Derivatives:
+        chance = expit(scores)
+        if self.seen is None:
+            return self.weights * (chance - self.happened), self.weights * chance * (1 - chance)
+        observed = self.seen * chance
+        factor = self.weights * (1 - chance) / np.maximum(1 - observed, 1e-9)
+        return factor * (observed - self.happened), factor * observed * (1 - chance)
+
+
+@dataclass(frozen=True, eq=False)
+class Gamma:
+    """The logarithm of a positive amount's mean. Errors are relative, so no amount dominates."""
+
+    amounts: np.ndarray
+    weights: np.ndarray
+
+    def __call__(self, scores: np.ndarray) -> Derivatives:
+        ratio = self.amounts * np.exp(-scores)
+        return self.weights * (1 - ratio), self.weights * np.ones(len(ratio))

@@ -1,0 +1,109 @@
+"""Measuring mixes of a guardrail's parts on the held-out queries."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from skmlltr._candidates.distilling import distilled
+from skmlltr._candidates.family import Mixes, Route
+from skmlltr._candidates.parts import Base, Parts
+from skmlltr._certify.evaluation import Evaluation, Evaluator, Totals
+from skmlltr._data.groups import BATCHES
+from skmlltr._lightgbm.forest import Tree
+from skmlltr._support.lattice import mixed
+from skmlltr._training.job import Job
+
+# A model that saw the held-out queries beat its student there by 0.032 of NDCG, and the student
+# kept 0.008 of that flattery. This is twice that share.
+_FLATTERY_KEPT = 0.5
+_STUDENT_TREES = 150
+_LEAST_OF_INITIAL = 0.02  # `init_model` is part of every mix
+
+
+class Mixer:
+    """Holds the references and every mix that was looked at. A mix has a weight for each part."""
+
+    def __init__(self, job: Job, parts: Parts, base: Base | None, doubts_base: bool) -> None:
+        """With `doubts_base`, each mix is also measured as if the base had not seen its queries."""
+        assert job.validation is not None
+        assert job.stopping.validation is not None
+        validation = job.validation
+        self._parts, self._base, self._scoring = parts, base, job.stopping.validation
+        self._evaluator = Evaluator.of(validation, self._scoring)
+        self._route = Route.of(validation.segments, validation.features.schema)
+        self._keeps_base = job.initial is not None
+        self._innocent = None
+        if base is not None and doubts_base:
+            student = distilled(job, base.scores / parts.scale, _STUDENT_TREES, "production")
+            self._innocent = student.scores[len(base.scores) :]
+
+        self.n_parts = len(parts.weights)
+        self.mixes: list[np.ndarray] = []
+        self._rankings = [self._totals(scores) for scores in validation.references]
+        self._references = {name: at for at, name in enumerate(validation.reference_names)}
+        self._base_reference = None
+        if base is not None and self._references:
+            is_first = np.array_equal(base.held_out_scores, validation.references[0])
+            if is_first or job.initial is None:
+                self._base_reference = 0
+                flattery = self._flattery(self._rankings[0], np.eye(self.n_parts)[0])
+                self._rankings[0] = replace(self._rankings[0], flattery=flattery)
+
+    def measured(self, mix: np.ndarray) -> Totals:
+        """Without making it a candidate."""
+        return self._totals(mixed(mix @ self._parts.weights, self._parts.block_scores))
+
+    def add(self, mix: np.ndarray) -> int:
+        """Make it a candidate, and return its position among the rankings."""
+        mix = mix / mix.sum()
+        if self._keeps_base:
+            mix[0] = max(mix[0], _LEAST_OF_INITIAL)
+        for number, known in enumerate(self.mixes):
+            if np.array_equal(known, mix):
+                return len(self._references) + number
+        totals = self.measured(mix)
+        self._rankings.append(replace(totals, flattery=self._flattery(totals, mix)))
+        self.mixes.append(mix)
+        return len(self._rankings) - 1
+
+    def evaluation(self, **roles: object) -> Evaluation:
+        """`roles` are further fields of `Evaluation`."""
+        return Evaluation(
+            sample=self._evaluator.sample,
+            rankings=list(self._rankings),
+            candidates=list(range(len(self._references), len(self._rankings))),
+            references=self._references,
+            base=self._base_reference,
+            routable=self._route.routable if self._route else [],
+            **roles,  # type: ignore[arg-type]
+        )
+
+    def finished(self, evaluation: Evaluation, production: Sequence[Tree]) -> Mixes:
+        parts = self._parts
+        weights = parts.scale * np.array(self.mixes) @ parts.weights
+        return Mixes(
+            evaluation=evaluation,
+            empty=parts.empty,
+            blocks=parts.blocks,
+            weights=np.pad(weights, ((len(self._references), 0), (0, 0))),
+            production=production,
+            route=self._route,
+        )
+
+    def _totals(self, scores: np.ndarray) -> Totals:
+        return self._evaluator(self._scoring.figures(scores))
+
+    def _flattery(self, own: Totals, mix: np.ndarray) -> np.ndarray:
+        """By how much the mix's sums owe to the base having seen these queries. NaN if unknown."""
+        parts = self._parts
+        share = mix @ parts.base_shares
+        if self._base is None or not share:
+            return own.flattery
+        if self._innocent is None:
+            return np.full_like(own.flattery, np.nan)
+        others = (mix @ parts.weights - share * parts.weights[0]) @ parts.block_scores
+        bases = (self._innocent, self._base.held_out_scores / parts.scale)
+        innocent, guilty = (self._totals(others + share * base) for base in bases)
+        excess = own.sums - innocent.sums + _FLATTERY_KEPT * (guilty.sums - innocent.sums)
+        return np.asarray(excess[..., :BATCHES].sum(axis=-1))

@@ -1,0 +1,58 @@
+"""Finding the features that an amount is a multiple of, as revenue is of the price."""
+
+import numpy as np
+
+from skmlltr._data.features import Features
+from skmlltr._data.leaks import dense_columns
+from skmlltr._data.reducer import Reducer
+
+_MOST_FACTORS = 3
+_LEAST_EXPLAINED = 0.05  # of what is left of the variance. Trees find the weaker effects
+_MOST_FEATURES, _MOST_CELLS = 1000, 5_000_000  # bound the time of the search
+
+
+def log_prices(
+    features: Features, rows: np.ndarray, logs: np.ndarray, weights: np.ndarray, reducer: Reducer
+) -> np.ndarray:
+    """For every row, a linear fit of these rows' log amounts on the logs of a few features."""
+    n_features = min(features.schema.n_features, _MOST_FEATURES)
+    columns = np.setdiff1d(np.arange(n_features), list(features.schema.categories))
+    sample = slice(None, None, 1 + len(rows) * n_features // _MOST_CELLS)
+    values = dense_columns(features.take(rows[sample]).matrix, columns).astype(np.float64)
+    # A value of 0, or a missing one, is read as the least that was seen, so it cannot rank high.
+    positive = np.where((values > 0) & np.isfinite(values), values, np.nan)
+    least = np.fmin.reduce(reducer.gathered(np.fmin.reduce(positive, initial=np.inf)))
+    most = np.fmax.reduce(reducer.gathered(np.fmax.reduce(positive, initial=0)))
+    usable = (least < most) & (reducer.total((values < 0).sum(axis=0)) == 0)
+    columns, least, most = columns[usable], least[usable], most[usable]
+
+    terms = np.log(np.fmin(np.fmax(values[:, usable], least), most))
+    terms = np.column_stack([np.ones(len(terms)), terms, logs[sample]])
+    products = reducer.total(terms.T * weights[sample] @ terms)
+    chosen = _forward_selection(products, int(reducer.total(np.array(len(terms)))))
+    slopes = np.linalg.solve(products[np.ix_(chosen, chosen)], products[chosen, -1])
+
+    fitted = np.full(features.n_rows, slopes[0])
+    for term, slope in zip(chosen[1:], slopes[1:], strict=True):
+        at = term - 1
+        column = dense_columns(features.whole, columns[[at]])[:, 0].astype(np.float64)
+        column = column if features.rows is None else column[features.rows]
+        fitted += slope * np.log(np.fmin(np.fmax(column, least[at]), most[at]))
+    return fitted
+
+
+def _forward_selection(products: np.ndarray, n_rows: int) -> list[int]:
+    """The constant term, and then those that explain most of the last one, from their products."""
+    chosen = [0]
+    left = products.copy()
+    # Beyond luck: the best of m useless terms explains about 2 log m / n of the variance.
+    least_share = max(_LEAST_EXPLAINED, 4 * np.log(len(products)) / n_rows)
+    for _ in range(_MOST_FACTORS):
+        left -= np.outer(left[chosen[-1]], left[chosen[-1]]) / left[chosen[-1], chosen[-1]]
+        variances = left.diagonal()[:-1]
+        is_new = variances > 1e-9 * products.diagonal()[:-1]
+        explained = is_new * left[:-1, -1] ** 2 / np.where(is_new, variances, 1)
+        if not explained.max() > least_share * max(left[-1, -1], 1e-9 * products[-1, -1]):
+            break
+        chosen.append(int(explained.argmax()))
+    return chosen

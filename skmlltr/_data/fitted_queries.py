@@ -1,0 +1,33 @@
+"""Which queries a model was fitted on, so that they never certify it."""
+
+import numpy as np
+
+from skmlltr._data.ranking_data import RankingData
+
+MOST_KEPT = 100_000  # fingerprints, which take 0.8 MB of a saved model
+
+
+def fitted_queries(*parts: RankingData) -> np.ndarray:
+    """Their fingerprints in rising order. Of a large log, the lowest, which are a fair sample."""
+    found = [data.fingerprints[data.counted_queries] for data in parts]
+    lowest = np.unique(np.concatenate(found))[:MOST_KEPT]
+    return np.unique(np.concatenate(parts[0].reducer.gathered(lowest)))[:MOST_KEPT]
+
+
+def without_fitted(data: RankingData, fitted: np.ndarray) -> tuple[RankingData, int]:
+    """The queries that are known to be new, and how many fitted ones were found."""
+    fingerprints, reducer = data.fingerprints, data.reducer
+    seen = np.isin(fingerprints, fitted)
+    n_seen = int(reducer.total(seen.sum()))
+    if not n_seen:
+        return data, 0
+    known = fingerprints <= fitted[-1] if len(fitted) == MOST_KEPT else True
+    new = known & ~seen
+    counts = np.array([len(np.unique(fingerprints[side])) for side in (seen, new)])
+    distinct_seen, distinct_new = reducer.total(counts)
+    if distinct_seen >= distinct_new:
+        raise ValueError(
+            f"The model was fitted on {distinct_seen / (distinct_seen + distinct_new):.0%} of "
+            "these queries, so they would flatter it. Pass queries that took no part in its fit."
+        )
+    return data.side(new[data.queries.codes]), n_seen

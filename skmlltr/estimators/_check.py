@@ -1,0 +1,202 @@
+"""Judging a fitted model on further queries."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from copy import copy
+from dataclasses import replace
+
+import numpy as np
+
+from skmlltr._certify.certificate import Certificate
+from skmlltr._certify.certify import certify
+from skmlltr._certify.evaluation import Evaluation, Evaluator
+from skmlltr._certify.goal import KINDS, USUAL_CONFIDENCE, Goal
+from skmlltr._certify.records import after
+from skmlltr._data.fitted_queries import without_fitted
+from skmlltr._data.labels import are_unnamed, label_frame
+from skmlltr._data.per_label import Label, OneOrPerLabel, PerLabel, one_or_per_label
+from skmlltr._data.ranking_data import RankingData
+from skmlltr._data.tables import Table
+from skmlltr._kernels.jit import thread_count, threads
+from skmlltr._lightgbm.parameters import Parameters
+from skmlltr._measures.reading import checked
+from skmlltr._measures.scoring import Scoring
+from skmlltr._support.wording import spelled
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._certified import earlier_certificate
+from skmlltr.estimators._docs import documented
+from skmlltr.estimators._guardrail import GuardrailRanker
+from skmlltr.estimators._references import References, loaded
+from skmlltr.estimators._settings import fitted_measures, measures_among, watched
+
+
+@documented
+def check(
+    model: BaseRanker | str | os.PathLike[str],
+    X: Table,
+    y: Table,
+    *,
+    qid: Table = None,
+    reference_scores: Table = None,
+    reference_model: References = None,
+    sample_weight: Table = None,
+    position: Table = None,
+    user: Table = None,
+    segment: Table = None,
+    primary: Label | None = None,
+    max_drop: PerLabel | None = None,
+    min_gain: PerLabel | None = None,
+    min_ndcg: PerLabel | None = None,
+    at_least: PerLabel | None = None,
+    at_most: PerLabel | None = None,
+    confidence: float | str | None = "stored",
+    measure: OneOrPerLabel | None = None,
+    page_cap: Mapping[str, int] | None = None,
+) -> Certificate:
+    """Judge a model's stored goal on other queries, such as next week's.
+
+    Parameters
+    ----------
+    model : fitted ranker, or its file
+    X, y, qid, reference_scores, reference_model, sample_weight, position, user, segment
+        As in `fit`. y needs only the labels of the goal. A limit that is relative needs a
+        reference. Queries that the model was fitted on are left out.
+    primary, max_drop, min_gain, min_ndcg, at_least, at_most, confidence : optional
+        As in `GuardrailRanker`. Any limit that is given replaces all the stored ones, so a model
+        without a certificate can be checked too.
+    measure, page_cap : optional
+        In place of the model's own.
+
+    Returns
+    -------
+    Certificate
+        The `status` of each of its `limits` is "holds", "broken" or "unclear".
+    """
+    stated = {
+        "primary": primary, "max_drop": max_drop, "min_gain": min_gain, "min_ndcg": min_ndcg,
+        "at_least": at_least, "at_most": at_most, "confidence": confidence,
+    }  # fmt: skip
+    ranker = loaded({"model": model})["model"]
+    if not isinstance(ranker, BaseRanker) or not hasattr(ranker, "booster_"):
+        raise TypeError(f"check takes a fitted skmlltr ranker or a model's file, got {model!r}.")
+    frame = label_frame(y)
+    if are_unnamed(frame.columns) and frame.shape[1] == len(ranker.label_names_):
+        frame = frame.set_axis(ranker.label_names_, axis=1)
+    goal = goal_to_check(ranker, list(frame), stated)
+    frame = frame[[name for name in frame if name in (goal.primary, *goal.limited)]]
+    ranker = _measuring(ranker, list(frame), goal, measure, page_cap)
+    if segment is None and any(limit.segment is not None for limit in goal.limits):
+        segment = getattr(ranker, "_segment_column", None)
+    models = loaded(reference_model)
+    data = ranker._held_out(
+        X, frame, qid, reference_scores=reference_scores, reference_model=models or None,
+        sample_weight=sample_weight, position=position, user=user, segment=segment,
+    )  # fmt: skip
+    with threads(ranker.n_jobs):
+        evaluation = _with_own_models(ranker, data)
+    return after(certify(evaluation, goal).certificate, earlier_certificate(models))
+
+
+def evaluated(
+    ranker: BaseRanker, data: RankingData, scores_of: Callable[[Table], Iterable[np.ndarray]]
+) -> tuple[RankingData, Evaluation]:
+    """The queries that are new to the ranker, and what some candidates reach on them.
+
+    `scores_of` gives each candidate's scores on a matrix of features. The references follow them.
+    """
+    data, n_seen = without_fitted(data, getattr(ranker, "_fitted_queries", np.empty(0, np.uint64)))
+    names = data.labels.names
+    by_name = measures_among(ranker, dict(zip(names, data.labels.grades, strict=True)))
+    own = checked(tuple(by_name[name] for name in names), data.labels)
+    scoring = Scoring(data, watched(own, ranker, names))
+    evaluator = Evaluator.of(data, scoring)
+    rankings = [evaluator(scoring.figures(x)) for x in scores_of(data.features.matrix)]
+    count = len(rankings)
+    return data, Evaluation(
+        sample=replace(evaluator.sample, n_seen=n_seen),
+        rankings=rankings + [evaluator(scoring.figures(scores)) for scores in data.references],
+        candidates=list(range(count)),
+        references={name: count + at for at, name in enumerate(data.reference_names)},
+    )
+
+
+def goal_to_check(ranker: BaseRanker, labels: list[str], stated: dict[str, Table]) -> Goal:
+    """The stored goal, with whatever is `stated` in its place."""
+    certificate = getattr(ranker, "certificate_", None)
+    stored = certificate.goal.arguments() if certificate else {"confidence": USUAL_CONFIDENCE}
+    if not certificate and hasattr(ranker, "max_drop"):  # a guardrail from before certificates
+        stored = {x: getattr(ranker, x) for x in ("primary", "confidence", *KINDS)}
+    given = {name: value for name, value in stated.items() if value is not None}
+    given["confidence"] = stated["confidence"]
+    if given["confidence"] == "stored":
+        del given["confidence"]
+    if given.keys() & KINDS:
+        stored = {name: value for name, value in stored.items() if name not in KINDS}
+    arguments = stored | given
+    if not any(arguments.get(kind) is not None for kind in ("primary", *KINDS)):
+        raise ValueError(
+            f"The model has no stored goal. Give {spelled('primary')} and a limit such as "
+            f"{spelled('max_drop')}."
+        )
+    goal = Goal.read(labels, **{"primary": labels[0], **arguments})
+    return goal if "primary" in arguments else replace(goal, primary=[*goal.limited, *labels][0])
+
+
+def _measuring(
+    ranker: BaseRanker,
+    names: list[str],
+    goal: Goal,
+    measure: OneOrPerLabel | None,
+    page_cap: Mapping[str, int] | None,
+) -> BaseRanker:
+    """A copy of the ranker with these as its labels. Those that it knows keep their settings."""
+    fitted = ranker.label_names_
+
+    def kept(values: Iterable[object]) -> dict[str, object]:
+        return {name: own for name, own in zip(fitted, values, strict=True) if name in names}
+
+    measures = fitted_measures(ranker)
+    texts = kept(str(own) if own.stated else None for own in measures)
+    given = one_or_per_label(measure or {}, names, spelled("measure"), None)
+    texts |= {name: text for name, text in zip(names, given, strict=True) if text}
+    capped = {limit.label: True for limit in goal.limits if limit.kind == "at_most"}
+    judge = copy(ranker).set_params(
+        measure=texts,
+        minimize=kept(own.minimize for own in measures) | capped,
+        gain=kept(one_or_per_label(ranker.gain, fitted, "gain", None)),
+        missing_labels=kept(
+            one_or_per_label(ranker.missing_labels, fitted, "missing_labels", None)
+        ),
+        page_cap=page_cap or ranker.page_cap,
+    )
+    if getattr(ranker, "propensities_", None):
+        judge.position_biased = []  # positions are welcome even if no label of the goal needs them
+    if isinstance(judge, GuardrailRanker):
+        judge.at_most = None
+    for attribute in ("measures_", "propensities_"):
+        by_label = getattr(ranker, attribute, {})
+        setattr(judge, attribute, {name: own for name, own in by_label.items() if name in names})
+    judge.label_names_ = names
+    return judge
+
+
+def _with_own_models(ranker: BaseRanker, data: RankingData) -> Evaluation:
+    """The model's evaluation. A guardrail that had no reference is judged as it was in `fit`."""
+    mixes = getattr(ranker, "_mixes", None)
+    own_models: dict[str, int] = {}
+    boosters = [ranker.booster_]
+    origin = None
+    if mixes is not None and not mixes.evaluation.references and not len(data.references):
+        for label, ranking in mixes.evaluation.own_models.items():
+            own_models[label] = len(boosters)
+            boosters.append(mixes.alone(ranking))
+        if mixes.evaluation.origin is not None:
+            origin = len(boosters)
+            boosters.append(mixes.alone(mixes.evaluation.origin))
+    options: Parameters = {"raw_score": True, "num_threads": thread_count(ranker.n_jobs)}
+
+    def scores_of(matrix: Table) -> list[np.ndarray]:
+        return [np.asarray(booster.predict(matrix, **options)) for booster in boosters]
+
+    evaluation = evaluated(ranker, data, scores_of)[1]
+    return replace(evaluation, candidates=[0], own_models=own_models, origin=origin)
