@@ -42,6 +42,7 @@ def fit_on_cluster(
     production: Mapping[str, Model],
     initial: Model | None,
     checkpoint: Path | None,
+    local_listen_port: int | None,
 ) -> tuple[dict[str, int], dict[str, np.ndarray]]:
     """The size of the "train" paths, and the fitted ranker's measures on each set of paths."""
     judging: dict[str, Table] = {
@@ -64,7 +65,7 @@ def fit_on_cluster(
             ranker, tables["train"], labels=roles.labels, features=features, time_column=roles.time,
             reference_column=roles.reference or None, reference_model=production or None,
             init_model=initial, validation=tables.get("validation"), checkpoint=checkpoint,
-            **judging,
+            local_listen_port=local_listen_port, **judging,
         )  # fmt: skip
         size = {"rows": len(tables["train"]), "features": len(features)}
         found = {part: evaluate(ranker, table, **judging) for part, table in tables.items()}

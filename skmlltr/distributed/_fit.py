@@ -1,4 +1,4 @@
-"""Fitting on a cluster, and what that refuses."""
+"""Fitting a ranker on a Dask DataFrame."""
 
 import os
 from collections.abc import Mapping
@@ -15,7 +15,9 @@ from skmlltr._data.features import Schema
 from skmlltr._data.tables import Table
 from skmlltr._lightgbm.parameters import further_parameters
 from skmlltr.distributed._checkpoint import Checkpoint
+from skmlltr.distributed._driver import run
 from skmlltr.distributed._messages import Request
+from skmlltr.distributed._network import Ports
 from skmlltr.distributed._reader import Arguments, Names, Reader
 from skmlltr.estimators import RANKERS, load
 from skmlltr.estimators._seam import (
@@ -36,7 +38,7 @@ Ranker = TypeVar("Ranker", bound=BaseRanker)
 
 # The only value that each may have. With another, LightGBM's data-parallel learner fails,
 # silently does something else, or lets the workers' trees differ.
-_PINNED = {
+_ONLY_VALUES = {
     "linear_tree": "false",
     "monotone_constraints_method": "basic",
     "forcedsplits_filename": "",
@@ -60,6 +62,8 @@ def fit(
     init_model: Model | None = None,
     validation: Table = None,
     checkpoint: str | os.PathLike[str] | None = None,
+    local_listen_port: int | None = None,
+    machines: str | None = None,
     client: "Client | None" = None,
 ) -> Ranker:
     """Fit a ranker on a Dask DataFrame, each worker holding a share of the queries.
@@ -89,6 +93,11 @@ def fit(
     checkpoint : path, optional
         A file on the client that keeps the fit's progress. If the fit is cut short, the same call
         goes on from there. The file is removed when the fit ends.
+    local_listen_port : int, optional
+        The port on which LightGBM listens on each host; by default, any free one. Further workers
+        on a host take the next ports.
+    machines : str, optional
+        In its place, a host and a port for each worker, as in "10.0.0.1:12400,10.0.0.2:12500".
     client : distributed.Client, optional
         By default, the current client.
 
@@ -131,16 +140,11 @@ def fit(
         settings |= vars(reader) | {"ranker": type(ranker).__name__}
         kept = Checkpoint(Path(checkpoint), settings, draws)
     work = partial(_fit_shard, models=models)
-    request = Request(seeded, work, tables, partial(_schema_for, models), kept)
+    ports = Ports(local_listen_port, machines)
+    request = Request(seeded, work, tables, partial(_schema_for, models), kept, ports)
     draw_seed(ranker)  # as a fit does, so that the next one gets another
     adopt(ranker, cast(BaseRanker, run(request, client)))
     return ranker
-
-
-def run(request: Request, client: "Client | None") -> object:
-    from skmlltr.distributed import _driver  # which needs Dask
-
-    return _driver.run(request, client)
 
 
 def loaded(models: References, argument: str) -> dict[str, Model]:
@@ -198,7 +202,7 @@ def _check_supported(ranker: BaseRanker) -> None:
     if ranker.min_child_samples == 0:  # the learner estimates row counts, and fails on a 0
         raise ValueError("skmlltr.distributed.fit does not support min_child_samples=0. Use 1.")
     for parameter, value in further_parameters(ranker.booster_params).items():
-        if parameter in _PINNED and value and str(value).lower() != _PINNED[parameter]:
+        if parameter in _ONLY_VALUES and value and str(value).lower() != _ONLY_VALUES[parameter]:
             raise ValueError(
                 f"skmlltr.distributed.fit does not support {parameter}={value!r} in booster_params."
             )

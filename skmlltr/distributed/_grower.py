@@ -1,7 +1,6 @@
 """Growing one tree on all shards, or taking it from a checkpoint."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 
@@ -14,7 +13,7 @@ _TREES_AT_ONCE = 16  # a pass reads every feature, and holds 12 bytes a row for 
 
 
 class ResumingGrower(Grower):
-    """Gives the `earlier` trees again before it grows any, and reports each new one to `keep`."""
+    """Replays the `earlier` trees before it grows any, and passes each new one to `keep`."""
 
     def __init__(
         self,
@@ -25,22 +24,24 @@ class ResumingGrower(Grower):
         keep: Callable[[Tree | None], None],
     ) -> None:
         super().__init__(features, parameters, validation)
-        self._earlier, self._keep = iter(earlier), keep
-        self._walk = _with_leaves(
-            Forest.of(self.booster), filter(None, earlier), [features, validation], parameters
-        )
-        self._repeated: list[Tree] = []
+        self._earlier = iter(earlier)
+        self._keep = keep
+        trees = [tree for tree in earlier if tree]
+        parts = [features, validation] if validation else [features]
+        self._replay = _with_leaves(Forest.of(self.booster), trees, parts, parameters)
+        self._replayed: list[Tree] = []
         self._newest: tuple[Tree, np.ndarray] | None = None
-        self._start = np.zeros(features.n_rows + (validation.n_rows if validation else 0))
+        self._start = np.zeros(sum(part.n_rows for part in parts))
 
-    def grow(self, gradient: np.ndarray, hessian: np.ndarray, **paced: float) -> bool:
+    def grow(self, gradient: np.ndarray, hessian: np.ndarray, **parameters: float) -> bool:
         for earlier in self._earlier:
             if earlier is not None:
-                tree, leaves = self._newest = next(self._walk)
-                self._repeated.append(tree)
+                tree, leaves = self._newest = next(self._replay)
+                self._replayed.append(tree)
                 self._start += as_numbers(tree["leaf_value"])[leaves]
             return earlier is not None
-        self._newest, grown = None, super().grow(gradient, hessian, **paced)
+        self._newest = None
+        grown = super().grow(gradient, hessian, **parameters)
         last = self.booster.num_trees() - 1
         self._keep(Forest.of(self.booster, last, 1).trees[0] if grown else None)
         return grown
@@ -53,15 +54,16 @@ class ResumingGrower(Grower):
 
     def forest(self) -> Forest:
         forest = super().forest()
-        return forest.with_trees([*self._repeated, *forest.trees])
+        return forest.with_trees([*self._replayed, *forest.trees])
 
 
 def _with_leaves(
-    empty: Forest, trees: Iterator[Tree], parts: Sequence[Features | None], parameters: Parameters
+    empty: Forest, trees: list[Tree], parts: list[Features], parameters: Parameters
 ) -> Iterator[tuple[Tree, np.ndarray]]:
-    while batch := list(islice(trees, _TREES_AT_ONCE)):
-        model, options = empty.with_trees(batch).booster(), {"pred_leaf": True}
-        options["num_threads"] = parameters["num_threads"]
-        leaves = [model.predict(part.matrix, **options) for part in filter(None, parts)]
+    for first in range(0, len(trees), _TREES_AT_ONCE):
+        batch = trees[first : first + _TREES_AT_ONCE]
+        model = empty.with_trees(batch).booster()
+        options = {"pred_leaf": True, "num_threads": parameters["num_threads"]}
+        leaves = [model.predict(part.matrix, **options) for part in parts]
         columns = np.vstack([np.reshape(part, (-1, len(batch))) for part in leaves]).T
         yield from zip(batch, map(np.ascontiguousarray, columns), strict=True)

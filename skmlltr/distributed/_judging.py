@@ -16,7 +16,8 @@ from skmlltr._kernels.jit import threads
 from skmlltr._measures.reading import checked
 from skmlltr._measures.scoring import Scoring
 from skmlltr._support.wording import spelled
-from skmlltr.distributed._fit import loaded, run
+from skmlltr.distributed._driver import run
+from skmlltr.distributed._fit import loaded
 from skmlltr.distributed._messages import Request
 from skmlltr.distributed._reader import (
     Arguments,

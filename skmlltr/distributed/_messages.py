@@ -1,14 +1,15 @@
-"""What the caller, the driver and the trainers say to each other. A trainer only answers."""
+"""What the driver, which runs on the client, and the trainers on the workers say to each other."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from skmlltr._data.features import Schema
 from skmlltr._data.tables import Table
 from skmlltr._lightgbm.forest import Tree
-from skmlltr.distributed._checkpoint import Checkpoint, Past
+from skmlltr.distributed._checkpoint import Checkpoint, History
+from skmlltr.distributed._network import Ports
 from skmlltr.distributed._reader import Reader
 from skmlltr.estimators._seam import BaseRanker
 
@@ -22,6 +23,7 @@ class Request:
     tables: Sequence[tuple[Reader, Table]]
     schema: Callable[[Schema], Schema]  # the one to read with, given that of any training data
     checkpoint: Checkpoint | None = None
+    ports: Ports = field(default_factory=Ports)
 
 
 @dataclass(frozen=True)
@@ -32,27 +34,22 @@ class Plan:
     work: Callable[..., object]
     readers: Sequence[Reader]
     schema: Schema
-    past: Past | None  # None if there is no checkpoint to keep
+    history: History | None  # None if there is no checkpoint
     rank: int
-    host: str
+    hosts: Sequence[str]  # by rank
+    port: int  # 0 for any
     n_threads: int
-    watched: bool  # whether the client shows progress on a terminal
+    on_terminal: bool  # whether the client's standard error is one
 
 
 @dataclass(frozen=True)
-class Ready:
-    """The driver replies with every trainer's address, and gives them a while to connect."""
-
-    address: str
-
-
-@dataclass(frozen=True)
-class Addend:
+class Summand:
     """The driver replies with the sum of every trainer's `values`. Lists add up to one list."""
 
     values: np.ndarray | list[object]
     progress: str  # what the progress bar wrote since the last message
-    trees: Sequence[tuple[int, Tree | None]]  # since then, for a checkpoint: by grower
+    trees: Sequence[tuple[int, Tree | None]]  # grown since then, each with its grower's number
+    connects: bool  # whether the trainers connect to each other next
 
 
 @dataclass(frozen=True)
@@ -64,5 +61,5 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Failure:
-    error: bytes  # pickled apart, as not every exception can be rebuilt
+    error: bytes  # pickled by itself, since not every exception can be unpickled
     traceback: str

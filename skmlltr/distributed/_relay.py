@@ -1,4 +1,4 @@
-"""A Dask worker's part in a fit: keeping a trainer process, and passing messages to and fro.
+"""A Dask worker's part in a fit: keeping a trainer process, and relaying its messages.
 
 When a peer dies, LightGBM's learner waits or spins for ever, or aborts its process, and nothing
 can interrupt it. So it runs in a process that can be killed without harm to the worker.
@@ -36,7 +36,7 @@ class TrainerProcess:
         )
         self._in = cast(IO[bytes], self._process.stdin)
         self._out = cast(IO[bytes], self._process.stdout)
-        self.listening = True  # False from a question until its answer
+        self.busy = False  # True from a message until its answer
 
     @classmethod
     def acquire(cls) -> "TrainerProcess":
@@ -62,12 +62,12 @@ class TrainerProcess:
             raise ChildProcessError(
                 f"its training process ended with exit code {self._process.wait()}"
             ) from None
-        self.listening = True
+        self.busy = False
         return answer
 
     def release(self) -> None:
         """Keep the process for another fit if it can be told to drop this one, or else kill it."""
-        if not self.listening:
+        if self.busy:
             self._kill()
             return
         self.send(None)
@@ -104,7 +104,7 @@ class Relay:
         A call that waited for longer would keep this actor alive after its driver has gone.
         """
         if message is not None:
-            self._trainer.listening = False  # here, so that a `close` that follows at once sees it
+            self._trainer.busy = True  # here, so that a `close` that follows at once sees it
             self._answer = asyncio.wrap_future(self._thread.submit(self._trainer.ask, message))
         try:
             await asyncio.wait([self._answer], timeout=_CALL_SECONDS)

@@ -10,29 +10,27 @@ import threading
 import traceback
 import warnings
 from contextlib import ExitStack, redirect_stderr, suppress
-from typing import cast
+from typing import Any
 
 import cloudpickle
 
-from skmlltr._data.tables import Table
-from skmlltr.distributed._member import Member
 from skmlltr.distributed._messages import Failure, Outcome, Plan
-from skmlltr.distributed._reader import Piece
+from skmlltr.distributed._reducer import ClusterReducer
 
 
-class Dismissed(BaseException):
+class FitEnded(BaseException):
     """The fit is over, finished or not."""
 
 
-class Screen(io.StringIO):
-    """Stands in for the client's standard error."""
+class ClientStderr(io.StringIO):
+    """Collects what is to be written to the client's standard error."""
 
-    def __init__(self, watched: bool) -> None:
+    def __init__(self, on_terminal: bool) -> None:
         super().__init__()
-        self._watched = watched
+        self._on_terminal = on_terminal
 
     def isatty(self) -> bool:
-        return self._watched
+        return self._on_terminal
 
     def take(self) -> str:
         """What was written since the last call."""
@@ -42,7 +40,7 @@ class Screen(io.StringIO):
         return text
 
 
-class Line:
+class Connection:
     """The way to the driver: this process's standard input and output, relayed by the worker."""
 
     def __init__(self) -> None:
@@ -65,37 +63,39 @@ class Line:
         finally:
             os._exit(1)  # the worker is gone, and the main thread may be stuck inside LightGBM
 
-    def receive(self) -> object:
-        if (message := self._inbox.get()) is None:
-            raise Dismissed
+    def receive(self) -> Any:
+        message = self._inbox.get()
+        if message is None:
+            raise FitEnded
         return message
 
     def ask(self, message: object) -> object:
         pickle.dump(cloudpickle.dumps(message), self._out)
         self._out.flush()
-        return pickle.loads(cast(bytes, self.receive()))
+        return pickle.loads(self.receive())
 
 
 def serve() -> None:
     """Take part in one fit after another, for as long as the worker keeps this process."""
-    line = Line()
+    driver = Connection()
     while True:
-        # The sockets stay open until dismissal, or a failure here would show as one in the peers.
-        with suppress(Dismissed), ExitStack() as network:
-            line.ask(_attempt(line, network))
+        # The sockets stay open after a failure, which would otherwise show as one in the peers.
+        with suppress(FitEnded), ExitStack() as network:
+            driver.ask(_attempt(driver, network))
         gc.collect()
 
 
-def _attempt(line: Line, network: ExitStack) -> Outcome | Failure:
+def _attempt(driver: Connection, network: ExitStack) -> Outcome | Failure:
     try:
-        shards, sample = cast(tuple[list[list[Piece]], Table], line.receive())
-        plan: Plan = pickle.loads(cast(bytes, line.receive()))
+        shards, sample = driver.receive()
+        plan: Plan = pickle.loads(driver.receive())
+        stderr = ClientStderr(plan.on_terminal)
         with (
             warnings.catch_warnings(record=True, action="always") as caught,
-            redirect_stderr(screen := Screen(plan.watched)),
+            redirect_stderr(stderr),
         ):
-            result = Member(plan, sample, line.ask, screen.take, network).work(shards)
-        return Outcome(result, [(str(w.message), w.category) for w in caught], screen.take())
+            result = ClusterReducer(plan, sample, driver.ask, stderr.take, network).work(shards)
+        return Outcome(result, [(str(w.message), w.category) for w in caught], stderr.take())
     except Exception as error:
         pickled = b""
         with suppress(Exception):

@@ -32,7 +32,7 @@ def threads(monkeypatch):
     pytest.importorskip("distributed")
     from tests.distributed.threads import CACHED, Threads
 
-    monkeypatch.setattr("skmlltr.distributed._driver.run", lambda request, on: on.run(request))
+    monkeypatch.setattr("skmlltr.distributed._cluster.Cluster", lambda client: client)
     for cached in CACHED:  # Python 3.11 has one lock for all instances, and so for all shards
         monkeypatch.setattr(cached, "lock", nullcontext(), raising=False)
     return Threads()
@@ -44,11 +44,11 @@ def start_cluster():
     distributed = pytest.importorskip("distributed")
 
     @contextmanager
-    def start(**options):
+    def start(protocol="tcp://", **options):
         with time_limit():
             cluster = distributed.LocalCluster(
                 host="127.0.0.1",
-                protocol="tcp://",
+                protocol=protocol,
                 processes=False,
                 threads_per_worker=1,
                 dashboard_address="127.0.0.1:0",

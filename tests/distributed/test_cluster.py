@@ -3,13 +3,12 @@
 import json
 import os
 import signal
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import joblib
+import lightgbm
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -24,6 +23,7 @@ from skmlltr.distributed import evaluate, fit
 from skmlltr.metrics import ranking_score
 from tests.distributed.fits import LABELS, SMALL, alone, assert_one_model, spread
 
+dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
 distributed = pytest.importorskip("distributed")
 psutil = pytest.importorskip("psutil")
@@ -120,6 +120,8 @@ def test_the_command_line_trains_on_a_parquet_folder(client, table, tmp_path, ca
         ([*there, "--validation", "log"], "starts at 2024-01-01 00:00:00, before the last"),
         ([*there, "--report", "page.html"], "cannot take --report"),
         ([*there, "--qid", "day,users"], "Did you mean 'user'"),
+        ([*there, "--local-listen-port", "70000"], "from 1 to 65535"),
+        ([*there, "--preference", "sales=1"], "--preference names the label 'sales'"),
         ([*there, "--drop", "nose"], "Did you mean 'note'"),
         ([*there, "--validation", "log.csv"], "reads only Parquet"),
     ]:
@@ -164,6 +166,7 @@ def test_fits_run_side_by_side_and_leave_only_the_callers_data(client, table):
         for ranker in pool.map(train, [4, 8]):
             assert_one_model(ranker, table)
     eventually(lambda: set(client.who_has()) == persisted)
+    assert dask.config.get("scheduler", None) is None
 
 
 def test_a_sweep_on_the_dask_backend_gives_the_same_results(client, table):
@@ -198,6 +201,47 @@ def test_three_workers_in_one_process_then_one_then_none(start_cluster, table):
         eventually(lambda: not client.nthreads())
         with pytest.raises(ValueError, match="has no workers"):
             spread(ranker, client, table)
+
+
+@contextmanager
+def paused_fit(client, table, folder):
+    """A fit that has reached both workers, and goes on when the block ends."""
+
+    class Paused(LSRanker):
+        def _train(self, job):
+            (folder / f"{os.getpid()}.pid").touch()
+            while not (folder / "go").exists():
+                time.sleep(0.05)
+            return super()._train(job)
+
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(spread, Paused(**SMALL), client, table)
+        eventually(lambda: call.done() or len(running(folder)) == 2)
+        assert not call.done(), call.exception()
+        try:
+            yield call
+        finally:
+            (folder / "go").touch()
+
+
+def test_dask_does_not_retire_a_worker_that_trains(client, table, tmp_path):
+    workers = sorted(client.nthreads())
+    with paused_fit(client, table, tmp_path) as call:
+        assert not client.retire_workers(workers[:1])
+    assert_one_model(call.result(), table)
+    assert sorted(client.nthreads()) == workers
+
+
+def test_a_fit_on_a_tls_cluster_warns_of_lightgbms_own_traffic(start_cluster, table, recwarn):
+    with start_cluster("tls://", n_workers=2, security=distributed.Security.temporary()) as client:
+        with pytest.warns(UserWarning, match="neither encrypted nor authenticated"):
+            ranker = spread(LSRanker(**SMALL), client, table)
+        evaluate(ranker, dd.from_pandas(table, sort=False), client=client)  # only through Dask
+    assert not [warning for warning in recwarn if "TLS" in str(warning.message)]
+    assert_one_model(ranker, table)
+
+
+# The tests below end trainers, which take seconds to start, so they come last.
 
 
 def faulty(folder, fault, strikes):
@@ -260,18 +304,20 @@ def test_a_fit_resumes_after_a_worker_is_killed(start_cluster, table, tmp_path):
         os.kill(pid, signal.SIGKILL)
         time.sleep(99)
 
+    async def start_nanny(scheduler):
+        """Its worker is a daemonic process, as on most clusters."""
+        return await distributed.Nanny(scheduler, host="127.0.0.1", nthreads=1, dashboard=False)
+
     with start_cluster(n_workers=1) as client:
-        options = ["--host", "127.0.0.1", "--nthreads", "1", "--no-nanny", "--no-dashboard"]
-        command = [sys.executable, "-m", "distributed.cli.dask_worker", client.scheduler.address]
-        with subprocess.Popen([*command, *options], stderr=subprocess.DEVNULL) as worker:
-            pid, checkpoint = worker.pid, tmp_path / "progress"
-            ranker = faulty(tmp_path, kill_worker, lambda _: os.getppid() == pid)
-            try:
-                client.wait_for_workers(2)
-                with pytest.raises(RuntimeError, match="lost a worker"):
-                    spread(ranker, client, table, checkpoint=checkpoint)
-            finally:
-                worker.kill()
+        nanny = client.sync(start_nanny, client.scheduler.address)
+        pid, checkpoint = nanny.pid, tmp_path / "progress"
+        ranker = faulty(tmp_path, kill_worker, lambda _: os.getppid() == pid)
+        try:
+            with pytest.raises(RuntimeError, match=r"lost a worker.*lack of memory"):
+                spread(ranker, client, table, checkpoint=checkpoint)
+        finally:
+            client.sync(nanny.close)
+        eventually(lambda: len(client.nthreads()) == 1)
         assert_prompt_end(ranker, tmp_path)
         assert checkpoint.read_text().count("leaf_value") == 2
         spread(ranker, client, table, checkpoint=checkpoint)
@@ -279,16 +325,28 @@ def test_a_fit_resumes_after_a_worker_is_killed(start_cluster, table, tmp_path):
     np.testing.assert_allclose(ranker.predict(X), whole.predict(X), atol=1e-5)
 
 
-def test_workers_stop_when_the_client_closes(client, table, tmp_path):
-    class Endless(LSRanker):
-        def _train(self, job):
-            (tmp_path / f"{os.getpid()}.pid").touch()
-            time.sleep(999)
+def test_adaptive_scaling_is_named_when_it_ends_a_fit(start_cluster, table, tmp_path):
+    with start_cluster(n_workers=2) as client, paused_fit(client, table, tmp_path) as call:
+        client.cluster.adapt(minimum=1, maximum=2, interval="50ms", wait_count=1)
+        with pytest.raises(RuntimeError, match=r"it was shut down\. Adaptive scaling") as caught:
+            call.result()
+    assert "memory" not in str(caught.value)
 
-    with ThreadPoolExecutor(1) as pool:
-        with distributed.Client(client.cluster, set_as_default=False) as leaving:
-            call = pool.submit(spread, Endless(), leaving, table)
-            eventually(lambda: call.done() or len(running(tmp_path)) == 2)
-            assert not call.done(), call.exception()
+
+def test_workers_that_cannot_connect_are_named(client, table, monkeypatch):
+    class Unreachable(LSRanker):
+        def _train(self, job):
+            lightgbm.Booster.set_network = lambda *_, **__: time.sleep(999)
+            return super()._train(job)
+
+    monkeypatch.setattr("skmlltr.distributed._driver._CONNECT_SECONDS", 0.1)
+    with pytest.raises(RuntimeError, match=r"could not connect.*127.0.0.1:\d+.*local_listen_port"):
+        spread(Unreachable(), client, table)
+
+
+def test_workers_stop_when_the_client_closes(client, table, tmp_path):
+    leaving = distributed.Client(client.cluster, set_as_default=False)
+    with paused_fit(leaving, table, tmp_path) as call:
+        leaving.close()
         assert call.exception()
-    eventually(lambda: not running(tmp_path))
+        eventually(lambda: not running(tmp_path))

@@ -1,4 +1,4 @@
-"""What needs no cluster: refusals, and how rows are dealt out."""
+"""What needs no cluster: refusals, and how rows are sharded."""
 
 import subprocess
 import sys
@@ -12,8 +12,8 @@ from hypothesis import strategies as st
 
 from skmlltr import LSRanker, ParetoSweep, WCRanker
 from skmlltr.distributed import fit
-from skmlltr.distributed._dealing import common_schema
 from skmlltr.distributed._reader import Reader, bucket_numbers, stacked
+from skmlltr.distributed._sharding import common_schema
 
 dd = pytest.importorskip("dask.dataframe")
 

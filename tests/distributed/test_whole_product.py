@@ -153,7 +153,7 @@ def test_automatic_settings_build_on_production_and_resume(log, tmp_path):
 
 
 def test_known_propensities_give_the_model_and_the_figures_of_one_process(monkeypatch):
-    monkeypatch.setattr("skmlltr.distributed._member._MOST_LEVELS", 16)
+    monkeypatch.setattr("skmlltr.distributed._reducer._MOST_LEVELS", 16)
     X, log, _ = make_shop_log(400, n_shown=20, judged_fraction=0.5, random_state=0)
     log = log.assign(**{name: X[name].rank(pct=True).mul(40).round() for name in FEATURES})
     log = log.sort_values("position", ignore_index=True)  # so the last partition has none

@@ -1,4 +1,4 @@
-"""A cluster of threads: the real dealing, driver, members and LightGBM sockets, without Dask's."""
+"""A cluster of threads: the real sharding, driver, reducers and LightGBM sockets, without Dask."""
 
 import pickle
 import sys
@@ -9,10 +9,8 @@ from queue import SimpleQueue
 
 import cloudpickle
 
-from skmlltr.distributed._dealing import deal
-from skmlltr.distributed._driver import converse
-from skmlltr.distributed._member import Member
 from skmlltr.distributed._messages import Outcome
+from skmlltr.distributed._reducer import ClusterReducer
 
 CACHED = {
     member
@@ -25,16 +23,24 @@ CACHED = {
 }
 
 
+def in_background(function, *arguments):
+    threading.Thread(target=function, args=arguments, daemon=True).start()
+
+
 class Lost(BaseException):
     pass
 
 
 class Threads:
-    """Stands in for a client. It loses its workers when it has heard of `lost_after` trees."""
+    """Stands in for a `Cluster`. It loses its workers when it has heard of `lost_after` trees."""
 
-    def __init__(self, n_workers=2, lost_after=None):
-        self.n_workers, self.lost_after = n_workers, lost_after
+    def __init__(self, n_workers=2, lost_after=None, hosts=None):
+        hosts = hosts or ["127.0.0.1"] * n_workers
+        self.workers = [f"tcp://{host}:{number}" for number, host in enumerate(hosts)]
+        self.n_threads = dict.fromkeys(self.workers, 1)
+        self.lost_after = lost_after
         self.answers = []  # every trainer's, trip by trip
+        self._queues = []
 
     def partitions(self, data):
         return [part.compute(scheduler="sync") for part in data.to_delayed()]
@@ -49,32 +55,36 @@ class Threads:
     def n_trees(self):
         return sum(len(getattr(first, "trees", ())) for first, *_ in self.answers)
 
-    def run(self, request):
-        dealt = deal(request, self, self.n_workers)
-        lines = [(SimpleQueue(), SimpleQueue()) for _ in dealt.shards]
-        for shard, line in zip(dealt.shards.values(), lines, strict=True):
-            threading.Thread(target=_serve, args=(shard, dealt.sample, *line), daemon=True).start()
+    @property
+    def addresses(self):
+        """Where the trainers last listened."""
+        ready = [trip for trip in self.answers if getattr(trip[0], "connects", False)]
+        return [answer.values[0] for answer in ready[-1]]
 
-        def ask(messages, _):
-            if self.lost_after is not None and self.n_trees >= self.lost_after:
-                raise Lost
-            for message, (inbox, _) in zip(messages, lines, strict=True):
-                inbox.put(cloudpickle.dumps(message))
-            answers = [outbox.get() for _, outbox in lines]
-            for answer in answers:
-                if isinstance(answer, Exception):
-                    raise answer
-            assert (
-                len({(type(a), getattr(getattr(a, "values", 0), "shape", 0)) for a in answers}) == 1
-            )
-            self.answers.append(answers)
-            return answers
+    def start(self, shards, sample):
+        self._queues = [(SimpleQueue(), SimpleQueue()) for _ in shards]
+        for shard, queues in zip(shards.values(), self._queues, strict=True):
+            self.start_thread(_serve, shard, sample, *queues)
 
-        try:
-            return converse(request, dealt, [("127.0.0.1", 1)] * len(lines), ask)
-        finally:
-            for inbox, _ in lines:
-                inbox.put(None)
+    def start_thread(self, function, *arguments):
+        in_background(function, *arguments)
+
+    def ask(self, messages, timeout=None):
+        if self.lost_after is not None and self.n_trees >= self.lost_after:
+            raise Lost
+        for message, (inbox, _) in zip(messages, self._queues, strict=True):
+            inbox.put(cloudpickle.dumps(message))
+        answers = [outbox.get(timeout=timeout) for _, outbox in self._queues]
+        for answer in answers:
+            if isinstance(answer, Exception):
+                raise answer
+        assert len({(type(a), getattr(getattr(a, "values", 0), "shape", 0)) for a in answers}) == 1
+        self.answers.append(answers)
+        return answers
+
+    def close(self):
+        for inbox, _ in self._queues:
+            inbox.put(None)
 
 
 def _serve(shard, sample, inbox, outbox):
@@ -89,7 +99,7 @@ def _serve(shard, sample, inbox, outbox):
 
     with suppress(Lost), ExitStack() as network:
         try:
-            answer = Outcome(Member(receive(), sample, ask, str, network).work(shard), [])
+            answer = Outcome(ClusterReducer(receive(), sample, ask, str, network).work(shard), [])
         except Exception as error:
             answer = error
         ask(answer)

@@ -60,6 +60,9 @@ def train(
     checkpoint: Annotated[
         Path | None, option("With --scheduler: where to resume from.", metavar="FILE")
     ] = None,
+    local_listen_port: Annotated[
+        int | None, option("With --scheduler: LightGBM's port on each host.", metavar="PORT")
+    ] = None,
     reporting: ReportOptions,
     terminal: Terminal,
     roles: Columns,
@@ -104,8 +107,10 @@ def train(
         model.require_reference()
     if scheduler is not None:
         _cluster.check_options(roles, file, bool(reporting.report))
-    elif checkpoint is not None:
-        raise ValueError("--checkpoint needs --scheduler.")
+    elif checkpoint is not None or local_listen_port is not None:
+        raise ValueError(
+            f"{'--checkpoint' if checkpoint else '--local-listen-port'} needs --scheduler."
+        )
     reporting.check(overwrite, [*inputs, out, *filter(None, [init_model])], bool(roles.references))
     facets = Facets()
     if reporting.report:
@@ -121,7 +126,7 @@ def train(
             _check_stated(model.method, ranker)
         paths = without_none(train=data, validation=validation)
         size, measured = _cluster.fit_on_cluster(
-            scheduler, ranker, roles, paths, production, initial, checkpoint
+            scheduler, ranker, roles, paths, production, initial, checkpoint, local_listen_port
         )
         _save(ranker, out)
         return _show(terminal, ranker, out, model.method, size, measured, {}, [], [])
