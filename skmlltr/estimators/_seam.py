@@ -3,19 +3,32 @@
 They use its public names and these, and never its private members.
 """
 
+from collections.abc import Mapping, Sequence
+
 import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from skmlltr._candidates.family import Route, assembled
+from skmlltr._certify.certify import Choice
 from skmlltr._data.features import Schema
+from skmlltr._data.fitted_queries import fitted_queries
+from skmlltr._data.ranking_data import RankingData
 from skmlltr._goals.ray import Ray
+from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._certified import announce, certified, earlier_certificate
 from skmlltr.estimators._constrained import ConstrainedRanker
 from skmlltr.estimators._foreign import refuse_arguments
 from skmlltr.estimators._initial import Model, continued
 from skmlltr.estimators._positions import check_correctable, examined, fitted_bias, stated_bias
 from skmlltr.estimators._preference import RayRanker
-from skmlltr.estimators._references import References, reference_scores_of, refuse_transformers
+from skmlltr.estimators._references import (
+    References,
+    loaded,
+    reference_scores_of,
+    refuse_transformers,
+)
 from skmlltr.estimators._settings import (
     Settings,
     check_settings,
@@ -32,6 +45,7 @@ from skmlltr.estimators._settings import (
     watched,
 )
 from skmlltr.estimators._stock import writer_of
+from skmlltr.estimators._storage import decoded, encoded
 
 __all__ = [
     "BaseRanker",
@@ -41,16 +55,22 @@ __all__ = [
     "References",
     "Settings",
     "adopt",
+    "announce",
+    "certify_in_place",
     "check_correctable",
     "check_settings",
     "continued",
+    "decoded",
     "draw_seed",
+    "earlier_certificate",
+    "encoded",
     "examined",
     "fitted_bias",
     "fitted_measures",
     "inner_ranker",
     "learn_features",
     "lightgbm_parameters",
+    "loaded",
     "measures",
     "measures_among",
     "objective",
@@ -59,6 +79,7 @@ __all__ = [
     "reference_scores_of",
     "refuse_arguments",
     "refuse_transformers",
+    "remember_queries",
     "schema_of",
     "scored_labels",
     "shared_settings",
@@ -106,3 +127,33 @@ def ray_of(ranker: BaseRanker, reference_costs: np.ndarray | None) -> Ray | None
 def adopt(ranker: BaseRanker, fitted: BaseRanker) -> None:
     """Give `ranker` the outcome of a fit of its copy."""
     ranker._adopt(fitted._fitted())
+
+
+def remember_queries(ranker: BaseRanker, *parts: RankingData) -> None:
+    """Keep these queries from ever certifying the fitted ranker."""
+    ranker._fitted_queries = fitted_queries(*parts)
+
+
+def certify_in_place(
+    rankers: Mapping[int, BaseRanker], choice: Choice, route: Route | None, column: str | None
+) -> None:
+    """Give the choice's default ranker its certificate, and the trees of the other segments.
+
+    `rankers` has one for each ranking that was chosen, and `column` names the segment.
+    """
+    ranker = rankers[choice.default]
+    outdated = ["_mixes", "_earlier"]  # a guardrail's own choice is overruled
+    fitted = certified(choice.certificate)
+    if column:
+        fitted["_segment_column"] = column
+    if len(rankers) > 1:
+
+        def trees_of(ranking: int) -> Sequence[Tree]:
+            return Forest.of(rankers[ranking].booster_).trees
+
+        trees, schema = assembled(choice, trees_of, route, ranker._schema)
+        booster = Forest.of(ranker.booster_).with_trees(trees).booster()
+        fitted |= {"booster_": booster, "_schema": schema, "n_iter_": len(trees)}
+        outdated += ["history_", "train_costs_"]
+    kept = {name: value for name, value in ranker._fitted().items() if name not in outdated}
+    ranker._adopt(kept | fitted)

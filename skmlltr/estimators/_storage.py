@@ -56,8 +56,8 @@ def save_ranker(ranker: BaseEstimator, path: str | os.PathLike[str]) -> None:
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
         "class": kind.__name__,
-        "parameters": {name: _encode(value) for name, value in parameters.items()},
-        "fitted": {name: _encode(value) for name, value in to_state(ranker._fitted()).items()},
+        "parameters": {name: encoded(value) for name, value in parameters.items()},
+        "fitted": {name: encoded(value) for name, value in to_state(ranker._fitted()).items()},
     }
     text = json.dumps(document)
     check_size(len(text), path)
@@ -70,7 +70,7 @@ def load_ranker(path: str | os.PathLike[str], classes: Mapping[str, type]) -> Ba
     document = _read_document(path)
     try:
         parameters, fitted = (
-            {name: _decode(value) for name, value in document[part].items()}
+            {name: decoded(value) for name, value in document[part].items()}
             for part in ("parameters", "fitted")
         )
         for version in range(document["format_version"], FORMAT_VERSION):
@@ -120,7 +120,7 @@ def _checksum(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _encode(value: object) -> object:
+def encoded(value: object) -> object:
     """JSON's own values as they are, and anything else as {kind: content}."""
     match value:
         case np.generic():
@@ -130,24 +130,24 @@ def _encode(value: object) -> object:
         case os.PathLike():
             return os.fspath(value)
         case _ if isinstance(value, _RECORDS):
-            content = {field.name: _encode(getattr(value, field.name)) for field in fields(value)}
+            content = {field.name: encoded(getattr(value, field.name)) for field in fields(value)}
             return {"record": [type(value).__name__, content]}
         case list() | range() | set() | pd.Index():
-            return [_encode(item) for item in value]
+            return [encoded(item) for item in value]
         case tuple():
-            return {"tuple": _encode(list(value))}
+            return {"tuple": encoded(list(value))}
         case Mapping() | pd.Series():
-            return {"dict": [[_encode(key), _encode(item)] for key, item in value.items()]}
+            return {"dict": [[encoded(key), encoded(item)] for key, item in value.items()]}
         case np.ndarray() if value.dtype.kind in "biuf":
             little_endian = value.astype(value.dtype.newbyteorder("<"))
             digits = base64.b64encode(little_endian.tobytes()).decode()
             return {"numbers": [little_endian.dtype.str, value.shape, digits]}
         case np.ndarray():
-            return {"array": ["object", value.shape, _encode(value.ravel().tolist())]}
+            return {"array": ["object", value.shape, encoded(value.ravel().tolist())]}
         case np.random.RandomState():
-            return {"random_state": _encode(value.get_state())}
+            return {"random_state": encoded(value.get_state())}
         case Schema():
-            return {"schema": _encode(dict(zip(_SCHEMA_KEYS, astuple(value), strict=True)))}
+            return {"schema": encoded(dict(zip(_SCHEMA_KEYS, astuple(value), strict=True)))}
         case lightgbm.Booster():
             text = value.model_to_string()
             return {"booster": [_checksum(text), text]}
@@ -156,26 +156,26 @@ def _encode(value: object) -> object:
     raise TypeError(f"Cannot save a value of type {type(value).__name__}: {value!r}.")
 
 
-def _decode(value: object) -> Any:
+def decoded(value: object) -> Any:
     match value:
         case list():
-            return [_decode(item) for item in value]
+            return [decoded(item) for item in value]
         case {"tuple": items}:
-            return tuple(_decode(items))
+            return tuple(decoded(items))
         case {"dict": pairs}:
-            return dict(_decode(pairs))
+            return dict(decoded(pairs))
         case {"array": [dtype, shape, items]} if np.dtype(dtype).kind in "biufO":
-            return np.array(_decode(items), dtype=dtype).reshape(shape)
+            return np.array(decoded(items), dtype=dtype).reshape(shape)
         case {"numbers": [dtype, shape, content]} if np.dtype(dtype).kind in "biuf":
             return np.frombuffer(base64.b64decode(content), dtype).reshape(shape).copy()
         case {"record": [kind, content]}:
-            return _RECORD_TYPES[kind](**{name: _decode(item) for name, item in content.items()})
+            return _RECORD_TYPES[kind](**{name: decoded(item) for name, item in content.items()})
         case {"random_state": state}:
             generator = np.random.RandomState()
-            generator.set_state(_decode(state))
+            generator.set_state(decoded(state))
             return generator
         case {"schema": content}:
-            found = _decode(content)
+            found = decoded(content)
             return Schema(*(found[key] for key in _SCHEMA_KEYS if key in found))
         case {"booster": [checksum, text]}:
             if checksum != _checksum(text):  # LightGBM's parser can crash on a damaged tree

@@ -359,8 +359,9 @@ class TestSelect:
         slack = ndcg[best, :, 0] - (1 - drop) * ndcg[3, :, 0]
         assert stats.ttest_1samp(slack, 0, alternative="greater", nan_policy="omit").pvalue > 0.1
         limit = {"max_drop": {"relevance": drop}}
-        assert sweep.select(1, **limit, confidence=None) is sweep.estimators_[best]
-        assert sweep.select(1, **limit) is not sweep.estimators_[best]
+        boldest = sweep.estimators_[best].preference
+        assert sweep.select(1, **limit, confidence=None).preference == boldest
+        assert sweep.select(1, **limit).preference != boldest
 
     def test_the_drop_is_from_reference_scores_where_given(self, pair):
         X, y, qid = pair
@@ -377,7 +378,7 @@ class TestSelect:
 
         def constraints(cv):
             sweep = ParetoSweep(LSRanker(**SMALL), trade_offs=1, cv=cv).fit(X, y, qid=qid)
-            return sweep._held_out.choose("revenue", min_ndcg={0: 0.1})[1].constraints
+            return sweep.select("revenue", min_ndcg={0: 0.1}).constraints_
 
         assert constraints([split, split]) == constraints([split])
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
+from skmlltr._certify.goal import Goal
 from skmlltr.cli._methods import Limits, Primary, trade_off
 from skmlltr.cli._models import features, load_model, with_features
 from skmlltr.cli._options import Overwrite, Repeated, argument, option, per_label
@@ -14,7 +15,7 @@ from skmlltr.cli.tables.columns import JudgingColumns
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import targets
 from skmlltr.cli.tables.writing import check_output
-from skmlltr.estimators._seam import BaseRanker
+from skmlltr.estimators._seam import BaseRanker, announce
 
 Choice = tuple[Any, dict[str, Any], list[str]]  # the model, and why, as JSON and as lines
 
@@ -75,7 +76,10 @@ def select(
 
 def _from_sweep(folder: RunFolder, primary: str | None, rule: dict[str, Any]) -> Choice:
     run = folder.record()["results"]
-    index, verdict = folder.held_out().choose(primary, **rule)
+    held_out = folder.held_out()
+    choice = held_out.choose(Goal.read(run["labels"], primary, **rule))
+    announce(choice.certificate, "raise")
+    index = int(held_out.indices[choice.default])
     candidate = run["candidates"][index]
     kept = ("candidate", "trade_off", "params", "measured", "ndcg")
     document = {name: candidate[name] for name in kept} | {"measures": run["measures"]}
@@ -83,8 +87,8 @@ def _from_sweep(folder: RunFolder, primary: str | None, rule: dict[str, Any]) ->
         [name, measure_title(run, name), figure(x)] for name, x in candidate["measured"].items()
     ]
     return (
-        load_model(folder.path / model_file(index)),
-        document | {"constraints": verdict.constraints},
+        held_out.model(choice, lambda index: load_model(folder.path / model_file(index))),
+        document | {"constraints": choice.certificate.constraints},
         [
             f"Chose candidate {index} ({candidate['trade_off']}).",
             "",

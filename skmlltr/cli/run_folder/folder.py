@@ -79,7 +79,8 @@ class RunFolder:
             replace(axis, measure=measures[axis.label]) if axis.measure == "ndcg" else axis
             for axis in held_out.axes
         ]
-        return replace(held_out, axes=axes)
+        sample = replace(held_out.evaluation.sample, axes=axes)
+        return replace(held_out, evaluation=replace(held_out.evaluation, sample=sample))
 
     def files(self) -> list[Path]:
         """The files here that have the names that a sweep writes."""

@@ -17,7 +17,7 @@ from skmlltr.estimators import load
 from skmlltr.model_selection._sweep.fitting import Outcome
 from skmlltr.model_selection._sweep.folds import SweepData
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 def write_arrays(path: str | os.PathLike[str], arrays: Mapping[str, Table]) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._kernels.jit import threads
 from skmlltr._measures.reading import Measures
-from skmlltr._measures.scoring import Scoring
+from skmlltr._measures.scoring import Figures, Scoring
 from skmlltr._support.errors import collected_warnings
 from skmlltr.estimators._seam import (
     BaseRanker,
@@ -16,21 +16,27 @@ from skmlltr.estimators._seam import (
     RayRanker,
     objective,
     ray_of,
+    remember_queries,
     training_part,
 )
 from skmlltr.model_selection._sweep.folds import Fold
 
-Figures = dict[str, np.ndarray]
+Arrays = dict[str, np.ndarray]
 
 
 @dataclass(eq=False)
 class Outcome:
     """A fit's figures. A failed one has only `error`; one that is kept has its `model`."""
 
-    figures: Figures = field(default_factory=dict)
+    figures: Arrays = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     model: BaseRanker | None = None
     error: str | None = None
+
+    @property
+    def held_out(self) -> Figures:
+        """Of the test queries."""
+        return Figures(*(self.figures.get(f"held_out_{part}") for part in Figures._fields))
 
 
 def failure(error: Exception) -> Outcome:
@@ -48,10 +54,13 @@ def run_fit(
         if not catch:
             raise
         return failure(error)
-    return Outcome(figures, messages, ranker.set_params(**settings) if fold.final else None)
+    if not fold.final:
+        return Outcome(figures, messages)
+    remember_queries(ranker, *filter(None, (fold.train, fold.test)))
+    return Outcome(figures, messages, ranker.set_params(**settings))
 
 
-def _fit(ranker: BaseRanker, fold: Fold, watched: Measures) -> Figures:
+def _fit(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
     trained_on, start = training_part(ranker, fold.train), time.perf_counter()
     ranker.fit(fold.train if fold.fits_see_references else _without_references(fold.train), None)
     figures = {
@@ -78,14 +87,13 @@ def _without_references(data: RankingData) -> RankingData:
     return data.derived("no references", lambda: replace(data, references=data.references[:0]))
 
 
-def _test_figures(ranker: BaseRanker, fold: Fold, watched: Measures) -> Figures:
+def _test_figures(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
     test = fold.test
     assert test is not None
     scores, costs = ranker.predict(test.features), objective(ranker, test)
-    figures = {
-        "held_out": Scoring(test, watched).for_limits(scores),
-        "test_cost": costs.evaluate(scores),
-    }
+    held_out = Scoring(test, watched).figures(scores)._asdict()
+    figures = {f"held_out_{part}": own for part, own in held_out.items() if own is not None}
+    figures["test_cost"] = costs.evaluate(scores)
     if costs.reference_costs is not None:
         figures["reference_test_cost"] = costs.reference_costs
     ray = ray_of(ranker, costs.reference_costs if fold.fits_see_references else None)

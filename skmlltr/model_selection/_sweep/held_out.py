@@ -2,68 +2,99 @@
 
 import json
 import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
 
-from skmlltr._data.per_label import Label, PerLabel
+from skmlltr._candidates.family import Route
+from skmlltr._certify.certificate import Certificate
+from skmlltr._certify.certify import Choice, certify
+from skmlltr._certify.evaluation import Evaluation, Evaluator
+from skmlltr._certify.goal import Goal
+from skmlltr._certify.records import after
 from skmlltr._data.reducer import LOCAL
-from skmlltr._goals.limits import Evidence, Limits
-from skmlltr._goals.verdicts import USUAL_CONFIDENCE, Verdict
-from skmlltr._measures.scoring import Axis
+from skmlltr._goals.limits import Evidence
+from skmlltr._measures.scoring import Axis, Figures
 from skmlltr._report.segments import Breakdown
 from skmlltr._support.errors import InfeasibleError
 from skmlltr._support.wording import spelled
+from skmlltr.estimators._seam import announce, certify_in_place, decoded, encoded
 from skmlltr.model_selection._sweep.checkpoint import read_arrays, write_arrays
+from skmlltr.model_selection._sweep.pipelines import showing_certificate, taken_apart
+
+_RECORDS = ("evaluation", "route", "segment_column", "earlier")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class HeldOut:
-    """Out-of-fold figures, NaN where a query does not count. The fields' names are the file's."""
+    """The models on offer, as they did out of fold. The fields' names are the file's."""
 
-    axes: Sequence[Axis]  # the labels' own measures, then their NDCGs
-    indices: np.ndarray  # in cv_results_, of the models on offer
+    evaluation: Evaluation  # its first rankings are the models on offer, and the references follow
+    indices: np.ndarray  # of those models, in cv_results_
+    route: Route | None = None  # if each segment can have a model of its own
+    segment_column: str | None = None
+    earlier: Certificate | None = None  # that of the first reference
+    breakdowns: Sequence[Breakdown] = ()
+    # Query by query, for the report alone.
     baseline_of: np.ndarray  # a model's one label, or -1
     figures: np.ndarray  # models x queries x axes, with any further blocks as in `Evidence`
     weights: np.ndarray  # queries x axes
     references: np.ndarray  # any number x queries x axes
-    breakdowns: Sequence[Breakdown] = ()
+
+    @property
+    def axes(self) -> Sequence[Axis]:
+        """The labels' own measures, then their NDCGs."""
+        return self.evaluation.sample.axes
 
     @property
     def evidence(self) -> Evidence:
         return Evidence(self.weights, list(self.references) or [self._baselines()], batched=True)
 
-    def choose(
-        self,
-        primary: Label | None,
-        *,
-        confidence: float | None = USUAL_CONFIDENCE,
-        **stated: PerLabel | None,
-    ) -> tuple[int, Verdict]:
-        """The index of the best candidate within the limits, and how it meets them."""
-        limits = Limits.read(self.axes, primary, confidence=confidence, **stated)
+    def choose(self, goal: Goal) -> Choice:
+        """The choice, whatever its verdict. Its rankings are positions in `indices`."""
         if not len(self.indices):
             raise InfeasibleError("The sweep has no refitted model to choose.")
-        for label in limits.relative:
-            if not len(self.references) and label not in self.baseline_of:
+        measurable = self.evaluation.own_models
+        for limit in goal.limits:
+            if limit.relative and not self.evaluation.references and limit.label not in measurable:
                 raise ValueError(
-                    f"{spelled('max_drop')} has nothing to measure from: the baseline of "
-                    f"{self.axes[label].label!r} failed to fit. Use {spelled('at_least')}."
+                    f"{spelled(limit.kind)} has nothing to measure from: the baseline of "
+                    f"{limit.label!r} failed to fit. Use {spelled('at_least')}."
                 )
-        descriptions = [f"candidate {index}" for index in self.indices]
-        evidence = self.evidence
-        candidates = [limits.candidate(each, evidence) for each in self.figures]
-        chosen, verdict = limits.choose(candidates, evidence, descriptions)
-        return int(self.indices[chosen]), verdict
+        goal.check_reachable(self.axes)
+        choice = certify(self.evaluation, goal)
+        certificate = after(choice.certificate, self.earlier)
+        if not certificate.feasible:
+            nearest = f"The nearest is candidate {self.indices[choice.default]}."
+            certificate = replace(certificate, notes=(nearest, *certificate.notes))
+        return replace(choice, certificate=certificate)
+
+    def model(self, choice: Choice, refitted: Callable[[int], BaseEstimator]) -> BaseEstimator:
+        """A new model with the choice's certificate. `refitted` gives a model by its index."""
+        estimator = deepcopy(refitted(int(self.indices[choice.default])))
+        rankers = {
+            ranking: taken_apart(refitted(int(self.indices[ranking])))[1]
+            for ranking in set(choice.picks.tolist()) - {choice.default}
+        }
+        rankers[choice.default] = taken_apart(estimator)[1]
+        certify_in_place(rankers, choice, self.route, self.segment_column)
+        return showing_certificate(estimator)
+
+    def select(self, goal: Goal, refitted: Callable[[int], BaseEstimator]) -> BaseEstimator:
+        """The chosen model. A missed limit is an error, and any other doubt is a warning."""
+        choice = self.choose(goal)
+        announce(choice.certificate, "raise")
+        return self.model(choice, refitted)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        texts = {
-            name: json.dumps(list(map(vars, getattr(self, name))), default=np.ndarray.tolist)
-            for name in ("axes", "breakdowns")
-        }
-        write_arrays(path, vars(self) | texts)
+        texts = {name: json.dumps(encoded(getattr(self, name))).encode() for name in _RECORDS}
+        breakdowns = json.dumps(list(map(vars, self.breakdowns)), default=np.ndarray.tolist)
+        write_arrays(path, vars(self) | texts | {"breakdowns": breakdowns})
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -71,9 +102,12 @@ class HeldOut:
         try:
             if "ndcg" in arrays:
                 arrays = _from_format_1(arrays)
-            axes = [Axis(**axis) for axis in json.loads(str(arrays.pop("axes")))]
             found = json.loads(str(arrays.pop("breakdowns", "[]")))
-            return cls(axes, **arrays, breakdowns=[Breakdown(**one) for one in found])
+            if "axes" in arrays:
+                records = {"evaluation": _from_format_2(arrays)}
+            else:
+                records = {name: decoded(json.loads(arrays.pop(name))) for name in _RECORDS}
+            return cls(**records, **arrays, breakdowns=[Breakdown(**one) for one in found])
         except (KeyError, TypeError) as error:
             raise ValueError(f"{path} does not hold a sweep's held-out figures.") from error
 
@@ -88,6 +122,30 @@ class HeldOut:
         return reference
 
 
+def evaluation_of(
+    evaluator: Evaluator,
+    models: Sequence[Figures],
+    baselines: Sequence[int | None],
+    references: Mapping[str, Figures],
+) -> Evaluation:
+    """`baselines` has the one label that each model was trained on, if it is a baseline."""
+    sample = evaluator.sample
+    rankings = [evaluator(figures) for figures in (*models, *references.values())]
+    own_models = {}
+    for label, name in enumerate(sample.labels):
+        own = [at for at, trained_on in enumerate(baselines) if trained_on == label]
+        merits = [sample.axes[label].sign * rankings[at].sums[:, label].sum() for at in own]
+        if own:  # under a grid there are several, and a drop is measured from the best
+            own_models[name] = own[np.argmax(merits)]
+    return Evaluation(
+        sample=sample,
+        rankings=rankings,
+        candidates=list(range(len(models))),
+        references={name: len(models) + at for at, name in enumerate(references)},
+        own_models=own_models,
+    )
+
+
 def _from_format_1(old: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Every measure was NDCG, and there was one weight a query and at most one reference."""
     axes = [{"label": label, "measure": "ndcg"} for label in old["label_names"].tolist()] * 2
@@ -98,3 +156,20 @@ def _from_format_1(old: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
         "weights": np.outer(old["weights"], np.ones(len(axes))),
         "references": np.tile(references, 2),
     }
+
+
+def _from_format_2(old: dict[str, np.ndarray]) -> Evaluation:
+    """It had a row a query. Beside the axes, a row held them again under each propensity error."""
+    axes = [Axis(**axis) for axis in json.loads(str(old.pop("axes")))]
+
+    def named(table: np.ndarray) -> Figures:
+        blocks = table.reshape(len(table), -1, len(axes)).swapaxes(0, 1)
+        return Figures(blocks[0], blocks[1:])
+
+    models = list(map(named, old["figures"]))
+    references = {f"reference {at + 1}": named(own) for at, own in enumerate(old["references"])}
+    # What a query's order can change was not kept. The rankings show at least a part of it.
+    ranges = np.ptp([figures.values for figures in (*models, *references.values())], axis=0)
+    distinct = pd.util.hash_array(np.arange(len(ranges)))
+    evaluator = Evaluator(axes, old["weights"], ranges, distinct)
+    return evaluation_of(evaluator, models, old["baseline_of"].tolist(), references)

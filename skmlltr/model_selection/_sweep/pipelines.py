@@ -10,6 +10,22 @@ from skmlltr._data.tables import Table
 from skmlltr.estimators._seam import BaseRanker
 
 
+class CertifiedPipeline(Pipeline):
+    """A Pipeline that shows the certificate of its ranker, for as long as that has one."""
+
+    certificate_ = property(lambda self: self[-1].certificate_)
+    feasible_ = property(lambda self: self[-1].feasible_)
+    constraints_ = property(lambda self: self[-1].constraints_)
+
+
+def showing_certificate(estimator: BaseEstimator) -> BaseEstimator:
+    if not isinstance(estimator, Pipeline):
+        return estimator
+    *earlier, (name, last) = estimator.steps
+    steps = [*earlier, (name, showing_certificate(last))]
+    return CertifiedPipeline(steps, memory=estimator.memory, verbose=estimator.verbose)
+
+
 def taken_apart(estimator: BaseEstimator) -> tuple[Pipeline | None, BaseRanker, str]:
     """Any transformers, the ranker, and the prefix of the ranker's parameters."""
     steps, ranker, prefix = [], estimator, ""

@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
 
-from skmlltr._measures.scoring import Scoring
+from skmlltr._certify.evaluation import Evaluator
+from skmlltr._measures.scoring import Figures, Scoring
 from skmlltr._report.segments import EVERY, Facets
 from skmlltr._support.errors import warn_caller
 from skmlltr._support.names import listed
 from skmlltr.metrics import pareto_mask
 from skmlltr.model_selection._sweep.fitting import Outcome
-from skmlltr.model_selection._sweep.held_out import HeldOut
+from skmlltr.model_selection._sweep.held_out import HeldOut, evaluation_of
 from skmlltr.model_selection._sweep.runner import ALL, Runner
 
 
@@ -25,8 +26,8 @@ def results_table(runner: Runner, error_score: float) -> dict[str, np.ndarray]:
     figure = partial(_figure, runner)
     means = np.full((len(candidates), len(folds), len(runner.scoring.measures)), error_score)
     for (fold, index), outcome in runner.outcomes.items():
-        if "held_out" in outcome.figures:
-            means[index, fold] = _fold_mean(runner, fold, outcome.figures["held_out"])
+        if fold != ALL and outcome.error is None:
+            means[index, fold] = _fold_mean(runner, fold, outcome.held_out.values)
     fits = [_fits(runner, index) for index in indices]
     complete = np.array([all(runner.outcomes[f, i].error is None for f in folds) for i in indices])
     feasible = np.array([all(o.figures.get("feasible", False) for o in row) for row in fits])
@@ -70,7 +71,7 @@ def merits(table: dict[str, np.ndarray], scoring: Scoring) -> np.ndarray:
 
 def _fold_mean(runner: Runner, fold: int, per_query: np.ndarray) -> np.ndarray:
     weights = runner.scoring.weights[runner.splits[fold][1]]
-    return runner.scoring.reducer.mean(per_query[:, : weights.shape[1]], weights)
+    return runner.scoring.reducer.mean(per_query, weights)
 
 
 def check_names(names: Sequence[str]) -> None:
@@ -156,26 +157,32 @@ def is_baseline(runner: Runner) -> np.ndarray:
 
 
 def held_out(
-    runner: Runner, indices: Sequence[int], references: np.ndarray, facets: Facets | None
+    runner: Runner, indices: Sequence[int], references: Sequence[Figures], facets: Facets | None
 ) -> HeldOut:
-    """A query that several splits test gets its mean, so that it counts once.
-
-    `facets` describe the validation queries if there are any, and otherwise all.
-    """
-    weights, times_tested = runner.scoring.weights, np.sum([t for _, t in runner.splits], axis=0)
-    figures = np.zeros((len(indices), *references.shape[1:]))
-    for total, index in zip(figures, indices, strict=True):
-        for fold, (_, test) in enumerate(runner.splits):
-            total[test] += runner.outcomes[fold, index].figures["held_out"]
-    tested = times_tested > 0
+    """`facets` describe the validation queries if there are any, and otherwise all."""
+    data, scoring = runner.data.checked, runner.scoring
+    tested = np.any([test for _, test in runner.splits], axis=0)
+    weights = scoring.weights[tested]
+    evaluator = Evaluator(
+        scoring.axes,
+        weights,
+        scoring.ranges[tested],
+        data.fingerprints[tested],
+        None if data.users is None else data.users[tested],
+        data.segments and data.segments.take(tested),
+    )
+    models = [_of_queries(_out_of_fold(runner, index), tested) for index in indices]
+    references = [_of_queries(figures, tested) for figures in references]
     baselines = [runner.candidates[index].baseline for index in indices]
+    by_name = dict(zip(data.reference_names, references, strict=True))
+    shape = (-1, len(weights), scoring.n_for_limits)
     found = HeldOut(
-        runner.scoring.axes,
-        np.array(indices, dtype=np.int64),
-        np.array([-1 if label is None else label for label in baselines], dtype=np.int64),
-        figures[:, tested] / times_tested[tested, np.newaxis],
-        weights[tested],
-        references[:, tested],
+        evaluation=evaluation_of(evaluator, models, baselines, by_name),
+        indices=np.array(indices, dtype=np.int64),
+        baseline_of=np.array([-1 if label is None else label for label in baselines], np.int64),
+        figures=np.reshape([np.hstack([x.values, *x.shifted]) for x in models], shape),
+        weights=weights,
+        references=np.reshape([np.hstack([x.values, *x.shifted]) for x in references], shape),
     )
     folded = runner.data.validates is None
     facets = facets or Facets(runner.data.checked.times if folded else None)
@@ -183,6 +190,27 @@ def held_out(
     return replace(
         found, breakdowns=facets.breakdowns(chosen, list(found.figures), found.evidence, n_labels)
     )
+
+
+def _out_of_fold(runner: Runner, index: int) -> Figures:
+    """Of all queries. One that several splits test gets its mean, so that it counts once."""
+    tests = [test for _, test in runner.splits]
+    times_tested = np.sum(tests, axis=0).clip(min=1)[:, np.newaxis]
+
+    def joined(*by_fold: np.ndarray) -> np.ndarray | None:
+        if by_fold[0] is None:
+            return None
+        total = np.zeros((*by_fold[0].shape[:-2], *runner.scoring.weights.shape))
+        for test, values in zip(tests, by_fold, strict=True):
+            total[..., test, :] += values
+        return total / times_tested
+
+    folds = [runner.outcomes[fold, index].held_out for fold in range(len(tests))]
+    return Figures(*map(joined, *folds))
+
+
+def _of_queries(figures: Figures, chosen: np.ndarray) -> Figures:
+    return Figures(*(None if part is None else part[..., chosen, :] for part in figures))
 
 
 def report(table: dict[str, np.ndarray]) -> None:

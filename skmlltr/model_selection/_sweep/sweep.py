@@ -12,6 +12,7 @@ from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import Tags, check_random_state, get_tags
 from sklearn.utils.validation import check_is_fitted
 
+from skmlltr._certify.goal import Goal
 from skmlltr._data.per_label import Label, PerLabel, label_position
 from skmlltr._data.query_column import find_query_ids, query_ids
 from skmlltr._data.tables import Table
@@ -185,6 +186,7 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         primary: Label,
         *,
         max_drop: PerLabel | None = None,
+        min_gain: PerLabel | None = None,
         min_ndcg: PerLabel | None = None,
         at_least: PerLabel | None = None,
         at_most: PerLabel | None = None,
@@ -192,32 +194,31 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
     ) -> BaseEstimator:
         """The refitted model that is best on `primary` within limits on out-of-fold queries.
 
-        It chooses among the front and the baselines. If none qualifies, a `ValueError` names
-        the nearest.
-
         Parameters
         ----------
         primary : str or int
-            The label to maximise.
-        max_drop : dict or sequence, optional
-            The share by which a label's measure may be worse than each reference's or,
-            without one, than that of the label's own baseline.
-        min_ndcg : dict or sequence, optional
-            Floors on NDCG.
-        at_least, at_most : dict or sequence, optional
-            Floors and caps in the units of a label's measure.
-        confidence : float or None, default=0.9
-            The one-sided level at which the limits must hold, allowing for the number of
-            candidates. None judges on the means alone.
+            The label whose measure is made best.
+        max_drop, min_gain, min_ndcg, at_least, at_most, confidence : optional
+            As in `GuardrailRanker`. A limit by segment needs `segment` in `fit`. Without a
+            reference, a label's drop or gain is measured from its own baseline.
+
+        Returns
+        -------
+        estimator
+            A copy of the model, with `certificate_`, `feasible_` and `constraints_` as in
+            `GuardrailRanker`. Any verdict but "ship" also gives a warning.
+
+        Raises
+        ------
+        ValueError
+            If no candidate meets the limits. It names the nearest, and has its `certificate`.
         """
         self._check_refitted("select")
-        limits = {
-            "max_drop": max_drop,
-            "min_ndcg": min_ndcg,
-            "at_least": at_least,
-            "at_most": at_most,
-        }
-        return self._models[self._held_out.choose(primary, confidence=confidence, **limits)[0]]
+        goal = Goal.read(
+            self.label_names_, primary, confidence, max_drop=max_drop, min_gain=min_gain,
+            min_ndcg=min_ndcg, at_least=at_least, at_most=at_most,
+        )  # fmt: skip
+        return self._held_out.select(goal, self._models.__getitem__)
 
     def predict(self, X: Table) -> np.ndarray:
         """The scores of `best_estimator_`."""
@@ -316,8 +317,7 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         with threads(judge.n_jobs):
             own = checked(measures(judge, labels), labels)
             scoring = Scoring(data.checked, watched(own, judge, names))
-            shape = (-1, len(scoring.weights), scoring.n_for_limits)
-            references = np.reshape(list(map(scoring.for_limits, data.checked.references)), shape)
+            references = list(map(scoring.figures, data.checked.references))
         best_of = self._chooser(scoring)
         data.check_splits(splits, scoring)
         seed, store = int(check_random_state(self.random_state).randint(2**31 - 1)), None
@@ -355,7 +355,7 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
             self.__dict__.pop(name, None)
         if best is not None:
             self.best_index_, self.best_estimator_ = best, models[best]
-        self._references = [reference_results(runner, figures) for figures in references]
+        self._references = [reference_results(runner, figures.values) for figures in references]
         self.cv_results_, self.reference_results_ = table, next(iter(self._references), None)
         self.label_names_, self.n_splits_, self.pareto_indices_ = list(names), len(splits), front
         points = merits(table, scoring)[front]
