@@ -1,13 +1,17 @@
 """Where models gain and lose: by time, and by columns that describe a query."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from skmlltr._certify.checks import Check
+from skmlltr._certify.evaluation import Evaluation
+from skmlltr._certify.goal import Limit
 from skmlltr._data.reducer import LOCAL
+from skmlltr._data.segments import Segments
 from skmlltr._goals.limits import Evidence
 from skmlltr._goals.statistics import estimates
 from skmlltr._goals.verdicts import MIN_QUERIES
@@ -52,6 +56,43 @@ class Facets:
         groups += [_segments(name, values[chosen]) for name, values in self.columns.items()]
         wanted = [grouping for grouping in groups if grouping.names and evidence.references]
         return [_breakdown(grouping, models, evidence, n_labels) for grouping in wanted]
+
+    def broken_down(
+        self, evaluate: Callable[[Segments], Evaluation], chosen: Mask = EVERY
+    ) -> list[Breakdown]:
+        """`evaluate` judges the `chosen` queries with any segments in place of their own."""
+        groupings = [] if self.times is None else [_periods(self.times[chosen])]
+        groupings += [_segments(name, values[chosen]) for name, values in self.columns.items()]
+        breakdowns = []
+        for grouping in groupings:
+            n_rows = len(grouping.names)
+            codes = np.where(grouping.codes < 0, n_rows, grouping.codes).astype(np.int64)
+            evaluation = evaluate(Segments(list(range(n_rows + 1)), codes))
+            if n_rows and evaluation.references:
+                breakdowns.append(_summary(grouping, evaluation))
+        return breakdowns
+
+
+def _summary(grouping: _Grouping, evaluation: Evaluation) -> Breakdown:
+    """The margins hold for all of a label's rows at once."""
+    sample = evaluation.sample
+    n_rows = len(grouping.names)
+    references = list(evaluation.references.values())
+    picks = evaluation.everywhere(evaluation.candidates)
+    levels = np.full((len(references), n_rows, len(sample.labels)), np.nan)
+    changes = np.full((len(picks), *levels.shape, 2), np.nan)
+    for at, row, label in np.ndindex(levels.shape):
+        if sample.counts[row, label] < MIN_QUERIES:
+            continue
+        check = Check(Limit("min_gain", sample.labels[label], 0), (row,), None, references[at])
+        gain = check.slack(evaluation, picks).estimate
+        high = gain.interval(1 - (1 - CONFIDENCE) / n_rows)[1]
+        changes[:, at, row, label, 0] = sample.axes[label].sign * gain.mean
+        changes[:, at, row, label, 1] = high - gain.mean
+        base = evaluation.level(evaluation.everywhere([references[at]]), [row], label)
+        levels[at, row, label] = base.mean[0]
+    sizes = sample.counts[:n_rows].max(axis=1).tolist()
+    return Breakdown(grouping.column, grouping.names, sizes, levels, changes)
 
 
 def _breakdown(

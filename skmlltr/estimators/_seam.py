@@ -4,13 +4,16 @@ They use its public names and these, and never its private members.
 """
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skmlltr._candidates.family import Route, assembled
+from skmlltr._certify.certificate import Certificate
 from skmlltr._certify.certify import Choice
+from skmlltr._certify.evaluation import Evaluation
 from skmlltr._data.features import Schema
 from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.ranking_data import RankingData
@@ -56,6 +59,7 @@ __all__ = [
     "Settings",
     "adopt",
     "announce",
+    "candidates_of",
     "certify_in_place",
     "check_correctable",
     "check_settings",
@@ -99,6 +103,22 @@ def inner_ranker(estimator: object) -> BaseRanker | None:
         else:
             estimator = getattr(estimator, "best_estimator_", getattr(estimator, "estimator", None))
     return estimator
+
+
+class Candidates(NamedTuple):
+    evaluation: Evaluation
+    earlier: Certificate | None  # that of the first reference
+    segment_column: str | None
+
+
+def candidates_of(ranker: BaseRanker) -> Candidates | None:
+    """What a guardrail keeps of the candidates that it chose among."""
+    if not hasattr(ranker, "_mixes"):
+        return None
+    fitted = vars(ranker)
+    return Candidates(
+        fitted["_mixes"].evaluation, fitted["_earlier"], fitted.get("_segment_column")
+    )
 
 
 def takes_reference(ranker: BaseRanker | type[BaseRanker]) -> bool:
