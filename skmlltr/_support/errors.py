@@ -25,12 +25,15 @@ class VerdictWarning(ConvergenceWarning):
 
 def warn_caller(message: str, category: type[Warning] = UserWarning) -> None:
     """Warn at the user's own line, however deep in a fit, pipeline or search this is."""
-    if (messages := _collected.get()) is not None:
+    messages = _collected.get()
+    if messages is not None:
         messages.append(message)
         return
-    frame, level = inspect.currentframe(), 1
+    frame = inspect.currentframe()
+    level = 1
     while frame and frame.f_globals.get("__name__", "").partition(".")[0] in _PASSED_THROUGH:
-        frame, level = frame.f_back, level + 1
+        frame = frame.f_back
+        level += 1
     warnings.warn(message, category, stacklevel=level)
 
 

@@ -1,4 +1,4 @@
-"""Writing files so that nobody sees half of one, or more than the old one let them."""
+"""Writing files whole or not at all, with the permissions of those that they replace."""
 
 import os
 import shutil
@@ -15,7 +15,8 @@ def atomic_path(path: str | os.PathLike[str], like: Path | None = None) -> Itera
 
     As `open` would, this follows a link, and keeps the old file's permissions (or takes `like`'s).
     """
-    given, target = Path(path), Path(os.path.realpath(path))
+    given = Path(path)
+    target = Path(os.path.realpath(path))
     if not target.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {given}: there is no folder {target.parent}.")
     if target.is_dir():

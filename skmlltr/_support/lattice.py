@@ -31,9 +31,10 @@ class Lattice:
         return np.diff(sums) / self.divisions
 
     def spread_order(self) -> list[int]:
-        """All positions, each the farthest from those before, so that any first few spread out."""
+        """The points in farthest-first order, so that the first few are already spread out."""
         distances = np.square(self.points[:, np.newaxis] - self.points).sum(axis=2).round(12)
-        order, nearest = [0], distances[0]
+        order = [0]
+        nearest = distances[0]
         while len(order) < len(distances):
             order.append(int(nearest.argmax()))
             nearest = np.minimum(nearest, distances[order[-1]])

@@ -1,4 +1,4 @@
-"""The one linear programme that landing and the search for a mix both take their steps by."""
+"""Minimising the largest of several linear functions within a box."""
 
 import numpy as np
 import scipy.optimize

@@ -60,7 +60,7 @@ def load_mslr(
 def split_labels(
     file: LetorFile, path: object, labels: Sequence[str] = LABELS
 ) -> tuple[np.ndarray, pd.DataFrame]:
-    X, relevance = file.X, file.y
+    X = file.X
     # A file that leaves zeros out may lack the click features, but a quality score is rarely 0.
     if not FEATURE_OF_LABEL["quality2"] <= X.shape[1] <= N_FEATURES:
         raise ValueError(
@@ -69,7 +69,7 @@ def split_labels(
         )
     if X.shape[1] < N_FEATURES:
         X = np.pad(X, [(0, 0), (0, N_FEATURES - X.shape[1])])
-    y = {name: relevance if name == "relevance" else _label(X, name, path) for name in labels}
+    y = {name: file.y if name == "relevance" else _label(X, name, path) for name in labels}
     return X.take(np.subtract(FEATURE_NUMBERS, 1), axis=1), pd.DataFrame(y)
 
 

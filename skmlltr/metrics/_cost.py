@@ -43,11 +43,8 @@ def lambdamart_cost(
         y_true, qid, sample_weight, missing_labels, position, position_biased, propensity
     )
     with threads(None):
-        objective = Objective(
-            data,
-            measures_of(data.labels, measure, minimize, k, gain),
-            Loss(sigmoid, truncation_level),
-        )
+        measures = measures_of(data.labels, measure, minimize, k, gain)
+        objective = Objective(data, measures, Loss(sigmoid, truncation_level))
         costs = objective.evaluate(row_values(y_score, data.labels.n_rows, "y_score"))
     return shaped_like(y_true, costs)
 
@@ -82,17 +79,16 @@ def calibrate_scores(
     data = judged_data(
         y_true, qid, sample_weight, missing_labels, position, position_biased, propensity
     )
-    queries, scores = data.queries, row_values(y_score, data.labels.n_rows, "y_score")
-    gaps = np.abs(np.diff(scores[queries.rows]))[np.diff(queries.codes[queries.rows]) == 0]
+    scores = row_values(y_score, data.labels.n_rows, "y_score")
+    rows = data.queries.rows
+    same_query = np.diff(data.queries.codes[rows]) == 0
+    gaps = np.abs(np.diff(scores[rows]))[same_query]
     if not gaps.any():
-        return scores.copy()
+        return scores
     scores = scores / np.median(gaps[gaps > 0])
     with threads(None):
-        objective = Objective(
-            data,
-            measures_of(data.labels, measure, minimize, k, gain),
-            Loss(sigmoid, truncation_level),
-        )
+        measures = measures_of(data.labels, measure, minimize, k, gain)
+        objective = Objective(data, measures, Loss(sigmoid, truncation_level))
         varies = objective.untrained_costs > 0
         if not varies.any():
             raise ValueError("Every label is constant within every query, so no scale is best.")

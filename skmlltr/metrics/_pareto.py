@@ -14,7 +14,8 @@ from skmlltr._support.errors import warn_caller
 
 _MAX_EXACT_AXES = 31  # moocore's own limit
 _MAX_EXACT_STEPS = 1e8  # measured: about a second, during which moocore ignores Ctrl-C
-_DRAWS, _BATCH = 2**17, 2**10  # measured: a standard error of 0.1 to 0.5% of the volume
+_DRAWS = 2**17  # measured: a standard error of 0.1 to 0.5% of the volume
+_BATCH = 2**10
 
 
 def max_weighted_loss(costs: Table, preference: Table, *, reference_costs: Table = None) -> Table:
@@ -92,11 +93,14 @@ def volume_and_error(points: Table, ref_point: Table, maximize: bool) -> tuple[f
 
 
 def _estimated_volume(corners: np.ndarray) -> tuple[float, float]:
-    """Karp and Luby's estimate of a union: draw from the boxes, and share each draw among all
-    that hold it. Unlike that of draws from one bounding box, its error does not grow with the axes.
+    """Karp and Luby's estimate of a union of boxes, whose error does not grow with the axes.
+
+    Points are drawn from the boxes, and each counts as 1 / the number of boxes that hold it.
     """
-    rng, shares = np.random.default_rng(0), []
-    chances, edges = softmax(np.log(corners).sum(axis=1)), corners.T.copy()
+    rng = np.random.default_rng(0)
+    chances = softmax(np.log(corners).sum(axis=1))  # in proportion to the boxes' volumes
+    edges = corners.T.copy()
+    shares = []
     for _ in range(_DRAWS // _BATCH):
         boxes = rng.choice(corners, _BATCH, p=chances)
         inside = np.ones((_BATCH, len(corners)), dtype=bool)
@@ -133,7 +137,8 @@ def _points(points: Table, what: str) -> np.ndarray:
     values = np.atleast_2d(np.asarray(points, dtype=np.float64))
     if values.ndim != 2 or not values.shape[1]:
         raise ValueError(f"{what} must have shape (models, labels), not {np.shape(points)}.")
-    if not (finite := np.isfinite(values).all(axis=1)).all():
+    finite = np.isfinite(values).all(axis=1)
+    if not finite.all():
         raise ValueError(f"{what} has NaN or infinity in row {finite.argmin()}.")
     return values
 
@@ -144,7 +149,7 @@ def _label_names(points: Table, values: np.ndarray) -> list[str]:
 
 
 def _point(point: Table, names: list[str], what: str) -> np.ndarray:
-    values = one_or_per_label(point, names, what, np.nan)
-    if not np.isfinite(corner := np.array(values, dtype=np.float64)).all():
+    corner = np.array(one_or_per_label(point, names, what, np.nan), dtype=np.float64)
+    if not np.isfinite(corner).all():
         raise ValueError(f"{what} needs a finite number for every label, got {point!r}.")
     return corner

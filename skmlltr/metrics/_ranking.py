@@ -142,12 +142,15 @@ def shaped_like(y_true: Table, values: np.ndarray) -> Table:
 def _with_unretrieved(
     y: pd.DataFrame, qid: Table, sample_weight: Table, judged: Table
 ) -> tuple[pd.DataFrame, pd.Series, Table]:
-    """The same, with the further rows. Each weighs as much as its query's rows do on average."""
-    if (frame := as_frame(judged, "judged")) is not None and "qid" in frame:
+    """Add the `judged` rows. Each weighs as much as its query's rows do on average."""
+    frame = as_frame(judged, "judged")
+    if frame is not None and "qid" in frame:
         judged = frame.drop(columns="qid"), frame["qid"]
     if not (isinstance(judged, tuple) and len(judged) == 2):
         raise ValueError("judged must be a table with the labels and 'qid', or a pair (y, qid).")
-    more, ids, more_ids = label_frame(judged[0]), id_series(qid), id_series(judged[1])
+    ids = id_series(qid)
+    more = label_frame(judged[0])
+    more_ids = id_series(judged[1])
     more = more[y.columns] if set(y) <= set(more) else more
     if more.shape != (len(more_ids), y.shape[1]) or len(ids) != len(y):
         raise ValueError(f"judged and y_true each need a query id and {y.shape[1]} label(s) a row.")

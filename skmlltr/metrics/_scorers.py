@@ -1,8 +1,9 @@
 """Greater-is-better scorers for scikit-learn's searches, for any library's ranker."""
 
 import copy
-from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 
 import narwhals as nw
 import numpy as np
@@ -43,17 +44,28 @@ from skmlltr.metrics._pareto import hypervolume, max_weighted_loss
 from skmlltr.metrics._ranking import judged_data
 
 _PREDICTION = "The estimator's prediction"
-_OF_THE_RANKER = ("measure", "minimize", "missing_labels", "k", "gain", "qid_column")
 
 
-@dataclass(kw_only=True)
-class _Scorer(ABC):
-    measure: OneOrPerLabel | None = None
-    minimize: Minimize = None
-    missing_labels: OneOrPerLabel | None = None
-    k: int | None = None
-    gain: OneOrPerLabel | None = None
-    qid_column: str | None
+@dataclass(frozen=True)
+class _Fold:
+    """A fitted estimator, and the checked data to score it on."""
+
+    estimator: BaseEstimator
+    X: Table
+    data: RankingData
+    measures: Measures
+    settings: Settings
+
+    def scores(self) -> np.ndarray:
+        return row_values(self.estimator.predict(self.X), self.data.labels.n_rows, _PREDICTION)
+
+
+@dataclass
+class _Scorer:
+    score: Callable[[_Fold], float]
+    overrides: Mapping[str, object]  # of the ranker's settings, except where they are None
+    needs_fitted_labels: bool = False  # because the ranker decides how much each one counts
+    only_label: Label | None = None
     position_biased: Biased = None
     propensity: PerLabel | None = None
 
@@ -68,19 +80,23 @@ class _Scorer(ABC):
         position: Table = None,
     ) -> float:
         ranker = inner_ranker(estimator)
-        settings, y = self._settings(ranker), label_frame(y)
-        fitted, names = getattr(ranker, "label_names_", []), list(y.columns)
-        if fitted and (
-            self._follows_ranker() or (len(names) == len(fitted) and are_unnamed(names))
-        ):
+        settings = self._settings(ranker)
+        y = label_frame(y)
+        names = list(y.columns)
+        fitted = getattr(ranker, "label_names_", [])
+        lends_names = len(names) == len(fitted) and are_unnamed(names)
+        if fitted and (self.needs_fitted_labels or lends_names):
             names = fitted
-        scored = self._scored(names)
-        # What the other labels hold must not stand in the way.
-        y = y.assign(**{c: 0 for c, name in zip(y, names, strict=False) if name not in scored})
+        scored = names
+        if self.only_label is not None:
+            at = label_position(self.only_label, names, "The scorer")
+            scored = [names[at]]
+            y = y.assign(**dict.fromkeys(y.columns.delete(at), 0))  # they may hold anything
         every = list(dict.fromkeys([*fitted, *names]))
         choices = one_or_per_label(settings.missing_labels, every, "missing_labels", "raise")
         missing = [choices[every.index(name)] for name in names]
-        ids, bias = query_ids(X, qid, settings.qid_column), self._bias(ranker, scored, position)
+        ids = query_ids(X, qid, settings.qid_column)
+        bias = self._bias(ranker, scored, position)
         data = judged_data(y, ids, sample_weight, missing, position, *bias, names)
         check_not_cut(ranker, X, ids)
         own = measures_among(settings, dict(zip(names, data.labels.grades, strict=True)))
@@ -88,18 +104,22 @@ class _Scorer(ABC):
         if ranker is None:
             X = _features_for(estimator, X, settings.qid_column)
         with threads(settings.n_jobs):
-            return self._score(estimator, X, data, measures, settings)
+            return self.score(_Fold(estimator, X, data, measures, settings))
 
     def _settings(self, ranker: BaseRanker | None) -> Settings:
-        """The scorer's over the ranker's, by name, since y may have other labels than it had."""
+        """The ranker's, with the overrides. Lists become dicts, since y may have other labels."""
         settings = copy.copy(ranker or Settings())  # another library's ranker gets our defaults
-        if fitted := getattr(ranker, "label_names_", []):
-            less = [name for name, own in measures_among(settings, {}).items() if own.sign < 0]
-            settings.minimize, settings.at_most = less, None
-        given = {name: getattr(self, name) for name in _OF_THE_RANKER}
-        settings.set_params(**{name: value for name, value in given.items() if value is not None})
+        fitted = getattr(ranker, "label_names_", [])
+        if fitted:
+            measures = measures_among(settings, {})
+            settings.minimize = [name for name, own in measures.items() if own.sign < 0]
+            settings.at_most = None
+        settings.set_params(
+            **{n: value for n, value in self.overrides.items() if value is not None}
+        )
         for name in ("measure", "gain", "missing_labels"):
-            if fitted and isinstance(value := getattr(settings, name), list | tuple | np.ndarray):
+            value = getattr(settings, name)
+            if fitted and isinstance(value, list | tuple | np.ndarray):
                 values = per_label(value, fitted, name, None)
                 setattr(settings, name, dict(zip(fitted, values, strict=True)))
         return settings
@@ -116,23 +136,6 @@ class _Scorer(ABC):
         check_correctable(ranker or Settings(), bool(learnt), position)
         known = {name: learnt[name] for name in scored if name in learnt}
         return list(known) if self.position_biased is None else self.position_biased, known or None
-
-    def _scored(self, names: list[str]) -> list[str]:
-        return names
-
-    @abstractmethod
-    def _score(
-        self,
-        estimator: BaseEstimator,
-        X: Table,
-        data: RankingData,
-        measures: Measures,
-        ranker: Settings,
-    ) -> float: ...
-
-    def _follows_ranker(self) -> bool:
-        """Whether the ranker decides how the labels count, so that y must have its labels."""
-        return False
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=type(self).__name__)
@@ -154,89 +157,41 @@ def _features_for(estimator: BaseEstimator, X: Table, qid_column: str) -> Table:
     return X.drop_columns(column) if is_arrow(X) else nw.from_native(X).drop(column).to_native()
 
 
-def _scores(estimator: BaseEstimator, X: Table, data: RankingData) -> np.ndarray:
-    return row_values(estimator.predict(X), data.labels.n_rows, _PREDICTION)
+def _measure(fold: _Fold, label: Label | None) -> float:
+    scoring = Scoring(fold.data, fold.measures)
+    positions = np.arange(len(fold.measures))
+    if label is None:
+        among = np.ones(len(positions), bool)
+        if isinstance(fold.settings, BaseRanker):
+            among = scored_labels(fold.settings)
+        return scoring.overall(fold.scores(), among)
+    at = label_position(label, fold.data.labels.names, "The scorer")
+    scoring.require_defined(positions == at)
+    return float(fold.measures[at].sign * scoring(fold.scores())[at])
 
 
-@dataclass(kw_only=True)
-class _MeasureScorer(_Scorer):
-    label: Label | None
-
-    def _follows_ranker(self) -> bool:
-        return self.label is None
-
-    def _scored(self, names: list[str]) -> list[str]:
-        if self.label is None:
-            return names
-        return [names[label_position(self.label, names, "The scorer")]]
-
-    def _score(
-        self,
-        estimator: BaseEstimator,
-        X: Table,
-        data: RankingData,
-        measures: Measures,
-        ranker: Settings,
-    ) -> float:
-        scores, scoring = _scores(estimator, X, data), Scoring(data, measures)
-        if self.label is None:
-            among = (
-                scored_labels(ranker)
-                if isinstance(ranker, BaseRanker)
-                else np.ones(len(measures), bool)
-            )
-            return scoring.overall(scores, among)
-        label = label_position(self.label, data.labels.names, "The scorer")
-        scoring.require_defined(np.arange(len(measures)) == label)
-        return float(measures[label].sign * scoring(scores)[label])
+def _minus_mwl(fold: _Fold, preference: str | PerLabel | None) -> float:
+    loss = Loss(fold.settings.sigmoid, fold.settings.truncation_level)
+    objective = Objective(fold.data, fold.measures, loss)
+    if preference is None:
+        preference = getattr(fold.settings, "preference_", "balanced")
+    if is_balanced(preference):
+        if not objective.untrained_costs.any():
+            raise ValueError("MWL is undefined: every label is constant within every query.")
+        preference = objective.on_raw_costs()
+    costs = objective.evaluate(fold.scores())
+    return -max_weighted_loss(costs, label_weights(preference, fold.data.labels.names))
 
 
-@dataclass(kw_only=True)
-class _MwlScorer(_Scorer):
-    preference: str | PerLabel | None
-
-    def _follows_ranker(self) -> bool:
-        return self.preference is None
-
-    def _score(
-        self,
-        estimator: BaseEstimator,
-        X: Table,
-        data: RankingData,
-        measures: Measures,
-        ranker: Settings,
-    ) -> float:
-        objective = Objective(data, measures, Loss(ranker.sigmoid, ranker.truncation_level))
-        preference = self.preference
-        if preference is None:
-            preference = getattr(ranker, "preference_", "balanced")
-        if is_balanced(preference):
-            if not objective.untrained_costs.any():
-                raise ValueError("MWL is undefined: every label is constant within every query.")
-            preference = objective.on_raw_costs()
-        costs = objective.evaluate(_scores(estimator, X, data))
-        return -max_weighted_loss(costs, label_weights(preference, data.labels.names))
-
-
-@dataclass(kw_only=True)
-class _HviScorer(_Scorer):
-    ref_point: OneOrPerLabel | None
-
-    def _score(
-        self,
-        estimator: BaseEstimator,
-        X: Table,
-        data: RankingData,
-        measures: Measures,
-        ranker: Settings,
-    ) -> float:
-        scoring, labels = Scoring(data, measures), data.labels
-        scoring.require_defined()
-        front = [scoring(row_values(s, labels.n_rows, _PREDICTION)) for s in _front(estimator, X)]
-        corner = 0 if self.ref_point is None else self.ref_point
-        if not np.isscalar(corner):
-            corner = numbers_per_label(corner, labels.names, "ref_point", default=0.0)
-        return hypervolume(scoring.unit_free(np.array(front)), ref_point=corner, maximize=True)
+def _hvi(fold: _Fold, ref_point: OneOrPerLabel) -> float:
+    labels = fold.data.labels
+    scoring = Scoring(fold.data, fold.measures)
+    scoring.require_defined()
+    models = _front(fold.estimator, fold.X)
+    points = np.array([scoring(row_values(one, labels.n_rows, _PREDICTION)) for one in models])
+    if not np.isscalar(ref_point):
+        ref_point = numbers_per_label(ref_point, labels.names, "ref_point", default=0.0)
+    return hypervolume(scoring.unit_free(points), ref_point=ref_point, maximize=True)
 
 
 def _front(estimator: BaseEstimator, X: Table) -> Table:
@@ -272,10 +227,10 @@ def make_ranking_scorer(
     position_biased, propensity : optional
         As in `ranking_score`, for a `position` that is routed here. By default the ranker's.
     """
-    return _MeasureScorer(
-        label=label, measure=measure, minimize=minimize, missing_labels=missing_labels,
-        qid_column=qid_column, position_biased=position_biased, propensity=propensity,
-    )  # fmt: skip
+    overrides = {"measure": measure, "minimize": minimize, "missing_labels": missing_labels}
+    overrides["qid_column"] = qid_column
+    score = partial(_measure, label=label)
+    return _Scorer(score, overrides, label is None, label, position_biased, propensity)
 
 
 def make_ndcg_scorer(
@@ -295,9 +250,8 @@ def make_ndcg_scorer(
     k, gain, qid_column : optional
         By default the ranker's own, or 10, "linear" and "qid" for another library's.
     """
-    return _MeasureScorer(
-        label=label, measure="ndcg", minimize=(), k=k, gain=gain, qid_column=qid_column
-    )
+    overrides = {"measure": "ndcg", "minimize": (), "k": k, "gain": gain, "qid_column": qid_column}
+    return _Scorer(partial(_measure, label=label), overrides, label is None, only_label=label)
 
 
 def make_mwl_scorer(
@@ -315,7 +269,8 @@ def make_mwl_scorer(
     gain, qid_column : optional
         As in `make_ndcg_scorer`.
     """
-    return _MwlScorer(preference=preference, gain=gain, qid_column=qid_column)
+    overrides = {"gain": gain, "qid_column": qid_column}
+    return _Scorer(partial(_minus_mwl, preference=preference), overrides, preference is None)
 
 
 def make_hvi_scorer(
@@ -334,4 +289,5 @@ def make_hvi_scorer(
     k, gain, qid_column : optional
         As in `make_ndcg_scorer`.
     """
-    return _HviScorer(k=k, gain=gain, ref_point=ref_point, qid_column=qid_column)
+    score = partial(_hvi, ref_point=0 if ref_point is None else ref_point)
+    return _Scorer(score, {"k": k, "gain": gain, "qid_column": qid_column})

@@ -49,7 +49,7 @@ def log(table):
 @pytest.fixture(autouse=True)
 def _one_stage_of_mixes(monkeypatch):
     """The further stages repeat the first, with thousands of sums."""
-    monkeypatch.setattr("skmlltr._goals.mixes._SCATTERS", (1.0,))
+    monkeypatch.setattr("skmlltr._candidates.proposals._SCATTERS", (1.0,))
 
 
 def lazy(table, npartitions=3):

@@ -1,4 +1,4 @@
-"""A sweep's folder: whose it is, resuming in it, and replacing an earlier run."""
+"""A sweep's folder: reading it, resuming in it, and safely replacing an earlier run."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,41 +17,34 @@ from skmlltr.cli._terminal import json_text, plain
 from skmlltr.model_selection._sweep.held_out import HeldOut
 
 FORMAT = {"format": "skmlltr sweep", "format_version": 2}
-RECORD, RESULTS, PICTURE, REPORT = "run.json", "results.csv", "front.png", "report.html"
-HELD_OUT, MODELS = "held_out.npz", "models"
+RECORD = "run.json"
+RESULTS = "results.csv"
+PICTURE = "front.png"
+REPORT = "report.html"
+HELD_OUT = "held_out.npz"
+MODELS = "models"
 _MODEL_NAME = re.compile(r"candidate-[0-9]+\.skmlltr")
-_WORK, _LOCK = ".skmlltr-unfinished", "lock"
+_LOCK = "lock"
 
 
 def model_file(candidate: int) -> str:
     return f"{MODELS}/candidate-{candidate:d}.skmlltr"
 
 
-@dataclass(frozen=True)
 class RunFolder:
     """All work is done in a hidden subfolder, so an earlier run lasts until the new one is whole.
 
     run.json arrives last, and marks the run as finished.
     """
 
-    path: Path
-
-    @property
-    def fits(self) -> Path:
-        return self.path / _WORK / "fits"
-
-    @property
-    def _plan(self) -> Path:
-        return self.path / _WORK / "plan.json"
-
-    @property
-    def _stage(self) -> Path:
-        return self.path / _WORK / "stage"
-
-    @property
-    def _publishing(self) -> Path:
-        """Vouches for the files of a run while it has no run.json, and keeps that one's mode."""
-        return self.path / _WORK / "publishing"
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._work = path / ".skmlltr-unfinished"
+        self.fits = self._work / "fits"
+        self._plan = self._work / "plan.json"
+        self._stage = self._work / "stage"
+        # While run.json is being replaced, this marks the files as ours and keeps its permissions.
+        self._publishing = self._work / "publishing"
 
     @property
     def finished(self) -> bool:
@@ -71,10 +64,8 @@ class RunFolder:
         return record
 
     def held_out(self) -> HeldOut:
-        held_out, measures = (
-            HeldOut.load(self.path / HELD_OUT),
-            self.record()["results"]["measures"],
-        )
+        held_out = HeldOut.load(self.path / HELD_OUT)
+        measures = self.record()["results"]["measures"]
         axes = [  # format 1 kept the cut-off in run.json alone
             replace(axis, measure=measures[axis.label]) if axis.measure == "ndcg" else axis
             for axis in held_out.axes
@@ -95,15 +86,16 @@ class RunFolder:
         publishing = self._publishing.exists()
         # A run whose run.json is damaged is still known by its other files.
         recognised = (self.path / HELD_OUT).exists() and self._models() and not publishing
-        if (finished := self.finished or recognised) and not overwrite:
+        finished = self.finished or recognised
+        if finished and not overwrite:
             raise ValueError(
                 f"{self.path} already holds a finished sweep. Choose another --out, or give "
                 "--overwrite."
             )
-        if not (finished or publishing) and (foreign := self.files()):
+        if not (finished or publishing) and self.files():
             raise ValueError(
-                f"{foreign[0]} is in the way, and is not part of a sweep. Move it, or choose "
-                "another --out."
+                f"{self.files()[0]} is in the way, and is not part of a sweep. Move it, or "
+                "choose another --out."
             )
 
     @contextmanager
@@ -152,7 +144,8 @@ class RunFolder:
         self._clear_work()
 
     def _publish(self, name: Path, like: Path) -> None:
-        target, like = self.path / name, like.resolve()
+        target = self.path / name
+        like = like.resolve()
         if target.is_symlink():  # what it points to is not the sweep's to replace
             target.unlink()
         with atomic_path(target, like) as scratch:
@@ -161,10 +154,10 @@ class RunFolder:
     @contextmanager
     def _locked(self) -> Iterator[None]:
         """Keep other sweeps out. The system lifts the lock of a process that is killed."""
-        work, created = self.path / _WORK, not self.path.exists()
-        work.mkdir(mode=0o700, parents=True, exist_ok=True)  # the files replaced may be private
+        created = not self.path.exists()
+        self._work.mkdir(mode=0o700, parents=True, exist_ok=True)  # the old files may be private
         try:
-            held = filelock.FileLock(work / _LOCK).acquire(blocking=False)
+            held = filelock.FileLock(self._work / _LOCK).acquire(blocking=False)
         except filelock.Timeout:
             raise ValueError(
                 f"Another sweep is running in {self.path}. Wait for it, or choose another --out."
@@ -173,15 +166,15 @@ class RunFolder:
             yield
         finally:
             with held, suppress(OSError):  # Windows removes the file on release instead
-                (work / _LOCK).unlink()
+                (self._work / _LOCK).unlink()
             with suppress(OSError):  # unless they are empty, they stay
-                work.rmdir()
+                self._work.rmdir()
                 if created:
                     self.path.rmdir()
 
     def _clear_work(self) -> None:
         """Remove all but the lock, which would let the next sweep in too early."""
-        for path in list((self.path / _WORK).iterdir()):
+        for path in list(self._work.iterdir()):
             if path.is_dir():
                 shutil.rmtree(path)
             elif path.name != _LOCK:
@@ -207,16 +200,18 @@ def _document(path: Path) -> dict[str, object] | None:
 def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     """Every measure was NDCG, and there was at most one reference."""
     run = record["results"]
-    run["measures"], run["minimize"] = dict.fromkeys(run["labels"], f"ndcg@{run['k']}"), []
+    run["measures"] = dict.fromkeys(run["labels"], f"ndcg@{run['k']}")
+    run["minimize"] = []
     run["references"] = [run["reference"]] if run["reference"] else []
     for point in run["candidates"] + run["references"]:
-        point["measured"], point["measured_std"] = point["ndcg"], point["std"]
+        point.update(measured=point["ndcg"], measured_std=point["std"])
     return record | FORMAT
 
 
 def _difference(earlier: Any, plan: Mapping[str, Any]) -> str:
     for part in ("settings", "versions"):
-        was, now = earlier.get(part, {}), plan[part]
+        was = earlier.get(part, {})
+        now = plan[part]
         for name in [*was, *now]:
             if was.get(name) != now.get(name):
                 if name == "data_sha256":

@@ -15,7 +15,7 @@ from skmlltr.cli._terminal import Terminal, digits, figure, json_text, plain, ta
 from skmlltr.cli.run_folder.folder import HELD_OUT, PICTURE, RECORD, REPORT, RESULTS, model_file
 from skmlltr.cli.tables.writing import write_csv
 from skmlltr.estimators._seam import BaseRanker
-from skmlltr.model_selection import ParetoSweep
+from skmlltr.model_selection import ParetoFrontDisplay, ParetoSweep
 from skmlltr.model_selection._sweep.held_out import HeldOut
 from skmlltr.model_selection._sweep.page import sweep_page
 from skmlltr.model_selection._sweep.summary import result_rows
@@ -26,8 +26,6 @@ _LETTERS_IN_A_PANEL = 25  # a longer name needs smaller type
 def write_files(sweep: ParetoSweep, record: Mapping[str, Any], stage: Path, out: Path) -> None:
     """Write all of a run to `stage`. The report's commands are for its final place, `out`."""
     from matplotlib.figure import Figure
-
-    from skmlltr.model_selection import ParetoFrontDisplay
 
     for index, model in sweep._models.items():
         model.set_params(n_jobs=None).save(stage / model_file(index))
@@ -44,7 +42,8 @@ def write_files(sweep: ParetoSweep, record: Mapping[str, Any], stage: Path, out:
 def folder_page(
     record: Mapping[str, Any], held_out: HeldOut, models: Mapping[int, BaseRanker], out: Path
 ) -> Page:
-    run, stated = record["results"], record["settings"]
+    run = record["results"]
+    stated = record["settings"]
     candidates = [c | {"model": c["model"] and typed(out / c["model"])} for c in run["candidates"]]
     settings = {name: json.dumps(value, ensure_ascii=False) for name, value in stated.items()}
     return sweep_page(
@@ -75,9 +74,8 @@ def _lines(run: Mapping[str, Any], out: Path) -> Iterator[str]:
     specs = {label: digits(best[label] or 0) for label in run["labels"]}
 
     def cells(point: Mapping[str, Any]) -> list[str]:
-        mean, std = point["measured"], point["measured_std"]
-        spread = " +/- {}" * (run["folds"] > 1)
-        return [figure(mean[n], s) + spread.format(figure(std[n], s)) for n, s in specs.items()]
+        keys = ("measured", "measured_std") if run["folds"] > 1 else ("measured",)
+        return [" +/- ".join(figure(point[key][n], specs[n]) for key in keys) for n in specs]
 
     in_order = sorted(run["candidates"], key=lambda c: -(c["measured"][run["labels"][0]] or 0))
     rows = [[str(c["candidate"]), c["trade_off"], _standing(c), *cells(c)] for c in in_order]

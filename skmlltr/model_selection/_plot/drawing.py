@@ -27,7 +27,8 @@ def panels(
         return plt.subplots(rows, columns, figsize=size, layout="constrained", squeeze=False)
     if rows == columns == 1:
         return cast("Figure", ax.figure), np.array([[ax]])
-    if (place := ax.get_subplotspec()) is None:
+    place = ax.get_subplotspec()
+    if place is None:
         raise ValueError("This display has several panels, so ax must be a subplot to divide.")
     ax.set_axis_off()
     return cast("Figure", ax.figure), place.subgridspec(rows, columns).subplots(squeeze=False)

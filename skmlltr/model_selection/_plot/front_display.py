@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
@@ -82,10 +83,16 @@ class ParetoFrontDisplay:
         rays: np.ndarray | None = None,
         bounds: np.ndarray | None = None,
     ) -> None:
-        self.points, self.label_names, self.measure = points, list(label_names), measure
+        self.points = points
+        self.label_names = list(label_names)
+        self.measure = measure
         self.measures = [measure] * len(label_names) if isinstance(measure, str) else list(measure)
-        self.series, self.is_pareto, self.notes = series, is_pareto, notes
-        self.errors, self.rays, self.bounds = errors, rays, bounds
+        self.series = series
+        self.is_pareto = is_pareto
+        self.notes = notes
+        self.errors = errors
+        self.rays = rays
+        self.bounds = bounds
 
     @classmethod
     def from_sweep(
@@ -114,41 +121,36 @@ class ParetoFrontDisplay:
         if not hasattr(sweep, "trade_offs"):
             raise TypeError(f"from_sweep takes a ParetoSweep, got {type(sweep).__name__}.")
         check_is_fitted(sweep)
-        table, names, reference = sweep.cv_results_, sweep.label_names_, sweep.reference_results_
-        quantity, axes = _QUANTITIES[measure], sweep._held_out.axes
+        names = sweep.label_names_
+        axes = sweep._held_out.axes  # the labels' own measures, then their NDCGs
         axes = axes[: len(names)] if measure == "auto" else axes[len(names) :]
         signs = [-1 if measure == "cost" else axis.sign for axis in axes]
+        means = [f"mean_{_QUANTITIES[measure]}_{name}" for name in names]
+        deviations = [f"std_{_QUANTITIES[measure]}_{name}" for name in names]
 
-        def columns(results: Mapping[str, np.ndarray], statistic: str) -> np.ndarray:
-            return np.column_stack([results[f"{statistic}_{quantity}_{name}"] for name in names])
-
-        shown = np.flatnonzero(
-            np.equal(table["error"], None)  # type: ignore[call-overload]
-            & np.isfinite(columns(table, "mean")).all(axis=1)
+        table = pd.DataFrame(sweep.cv_results_)
+        table = table[table["error"].isna() & np.isfinite(table[means]).all(axis=1)]
+        swept = table["baseline"].isna()
+        table = table.assign(
+            series=np.select([~table["feasible"], swept], [INFEASIBLE, TRADE_OFFS], BASELINES),
+            note=np.where(swept, table.index.astype(str), table["name"]),
         )
-        points, errors = columns(table, "mean")[shown], columns(table, "std")[shown]
-        feasible, is_pareto = table["feasible"][shown], np.zeros(len(shown), dtype=bool)
-        is_pareto[feasible] = pareto_mask(points[feasible] * signs, maximize=True)
-        series = [
-            INFEASIBLE if not met else TRADE_OFFS if label is None else BASELINES
-            for met, label in zip(feasible, table["baseline"][shown], strict=True)
-        ]
-        notes = [str(i) if table["baseline"][i] is None else table["name"][i] for i in shown]
-        if reference is not None:
-            points = np.vstack([points, columns(reference, "mean")])
-            errors = np.vstack([errors, columns(reference, "std")])
-            is_pareto = np.append(is_pareto, False)
-            series, notes = [*series, REFERENCE], [*notes, ""]
+        if sweep.reference_results_ is not None:
+            reference = sweep.reference_results_ | {"series": REFERENCE, "note": ""}
+            table = pd.concat([table, pd.DataFrame([reference])])
+        points = table[means].to_numpy()
+        competes = table["series"].isin([TRADE_OFFS, BASELINES]).to_numpy()
+        is_pareto = np.zeros(len(table), dtype=bool)
+        is_pareto[competes] = pareto_mask(points[competes] * signs, maximize=True)
+        titles = [f"held-out {axis.title}" for axis in axes]
         return cls(
             points=points,
             label_names=names,
-            measure="training cost"
-            if measure == "cost"
-            else [f"held-out {axis.title}" for axis in axes],
-            series=series,
+            measure="training cost" if measure == "cost" else titles,
+            series=table["series"].tolist(),
             is_pareto=is_pareto,
-            notes=notes,
-            errors=errors if sweep.n_splits_ > 1 else None,
+            notes=table["note"].tolist(),
+            errors=table[deviations].to_numpy() if sweep.n_splits_ > 1 else None,
             **(sweep._aims if measure == "cost" else {}),
         ).plot(ax, labels=labels)
 
@@ -190,21 +192,20 @@ class ParetoFrontDisplay:
         data = judged_data(
             y_true, qid, sample_weight, missing_labels, position, position_biased, propensity
         )
-        judged, models = data.labels, _models(scores, data.labels.n_rows)
+        models = _models(scores, data.labels.n_rows)
         with threads(None):
-            scoring = Scoring(
-                data, measures_of(judged, "auto" if as_cost else measure, minimize, k, gain)
-            )
-            signs = [-1 if as_cost else own.sign for own in scoring.measures]
+            measures = measures_of(data.labels, "auto" if as_cost else measure, minimize, k, gain)
+            scoring = Scoring(data, measures)
+            signs = [-1 if as_cost else own.sign for own in measures]
             if as_cost:
-                evaluate = Objective(data, scoring.measures, Loss()).evaluate
+                evaluate = Objective(data, measures, Loss()).evaluate
                 points = np.array([evaluate(values) for _, values in models])
             else:
                 scoring.require_defined()
                 points = np.array([scoring(values) for _, values in models])
         return cls(
             points=points,
-            label_names=judged.names,
+            label_names=data.labels.names,
             measure="cost" if as_cost else [axis.title for axis in scoring.axes],
             series=[name for name, _ in models],
             is_pareto=pareto_mask(points * signs, maximize=True),
@@ -233,7 +234,8 @@ class ParetoFrontDisplay:
 
 def _models(scores: Table, n_rows: int) -> list[tuple[str, np.ndarray]]:
     """Each model's series and scores."""
-    if (frame := as_frame(scores, "scores")) is not None:
+    frame = as_frame(scores, "scores")
+    if frame is not None:
         scores = dict(frame)
     elif not isinstance(scores, Mapping):
         scores = {"Models": scores}

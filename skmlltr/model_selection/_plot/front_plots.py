@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import combinations, cycle
+from math import ceil
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -15,8 +16,10 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
     from skmlltr.model_selection._plot.front_display import ParetoFrontDisplay
-TRADE_OFFS, BASELINES = "Trade-offs", "Single-label baselines"
-INFEASIBLE, REFERENCE = "Missed a limit", "Reference"
+TRADE_OFFS = "Trade-offs"
+BASELINES = "Single-label baselines"
+INFEASIBLE = "Missed a limit"
+REFERENCE = "Reference"
 _STYLES = {
     TRADE_OFFS: ("C0", "o"),
     BASELINES: ("C1", "s"),
@@ -32,9 +35,9 @@ def draw_pairs(
     display: ParetoFrontDisplay, shown: list[int], ax: Axes | None
 ) -> tuple[Figure, np.ndarray]:
     pairs = list(combinations(shown, 2))
-    rows, columns = -(-len(pairs) // 3), min(len(pairs), 3)
+    rows = ceil(len(pairs) / 3)
     size = (6.6, 5.2) if len(pairs) == 1 else (12.6, 4 * rows + 0.4)
-    figure, grid = panels(ax, rows, columns, size)
+    figure, grid = panels(ax, rows, min(len(pairs), 3), size)
     for pair, panel in zip(pairs, grid.flat, strict=True):
         _draw_pair(display, list(pair), panel)
     _add_legend(display, figure if ax is None else None, grid.flat[0], lines=False)
@@ -42,30 +45,27 @@ def draw_pairs(
 
 
 def _draw_pair(display: ParetoFrontDisplay, pair: list[int], ax: Axes) -> None:
-    points, on_front = display.points[:, pair], display.is_pareto
+    points = display.points[:, pair]
     for name, (members, colour, marker) in _series(display).items():
         x, y = points[members].T
         if display.errors is not None:
-            errors = display.errors[members][:, pair].T
-            ax.errorbar(
-                x, y, xerr=errors[0], yerr=errors[1],
-                fmt="none", color=colour, alpha=0.3, linewidth=1,
-            )  # fmt: skip
-        filled = on_front[members] | (name == REFERENCE)
+            x_errors, y_errors = display.errors[members][:, pair].T
+            ax.errorbar(x, y, y_errors, x_errors, fmt="none", color=colour, alpha=0.3, linewidth=1)
+        filled = display.is_pareto[members] | (name == REFERENCE)
         faces = [colour if is_filled else "white" for is_filled in filled]
         ax.scatter(x, y, marker=marker, c=faces, edgecolors=colour, zorder=3)
     if len(display.label_names) == 2:  # in a projection, the front is no line
-        front = points[on_front]
+        front = points[display.is_pareto]
         ax.plot(*front[front[:, 0].argsort()].T, color="0.45", linewidth=1, zorder=2)
     ax.margins(0.08)
-    _add_aims(display, pair, ax)
+    _add_rays_and_bounds(display, pair, ax)
     _add_notes(display, points, ax)
     for axis, label in zip((ax.xaxis, ax.yaxis), pair, strict=True):
         axis.set_label_text(f"{display.label_names[label]}, {display.measures[label]}", **AS_TEXT)
     tidy(ax)
 
 
-def _add_aims(display: ParetoFrontDisplay, pair: list[int], ax: Axes) -> None:
+def _add_rays_and_bounds(display: ParetoFrontDisplay, pair: list[int], ax: Axes) -> None:
     if display.bounds is not None:
         for values, line in zip(display.bounds[:, pair].T, (ax.axvline, ax.axhline), strict=True):
             for value in np.unique(values[~np.isnan(values)]):
@@ -104,9 +104,11 @@ def draw_parallel(
 ) -> tuple[Figure, np.ndarray]:
     """A line a model. Each axis spans the models' own range, whose ends are written on it."""
     figure, grid = panels(ax, 1, 1, (min(2 + 1.5 * len(shown), 24), 5.2))
-    panel, x = grid[0, 0], np.arange(len(shown))
+    panel = grid[0, 0]
+    x = np.arange(len(shown))
     points = display.points[:, shown]
-    low, high = points.min(axis=0), points.max(axis=0)
+    low = points.min(axis=0)
+    high = points.max(axis=0)
     span = np.where(high > low, high - low, 1)
     heights = (points - low) / span
     sideways = np.linspace(-0.06, 0.06, len(points))  # keeps error bars apart
@@ -128,11 +130,13 @@ def draw_parallel(
         panel.plot([position] * 2, [0, 1], color="0.3", linewidth=0.8)
         for height, value in ((-0.06, low[position]), (1.06, high[position])):
             panel.text(position, height, f"{value:.4g}", backgroundcolor="white", **ends_style)
-    names, (common, *others) = [display.label_names[at] for at in shown], set(display.measures)
-    if others:
+    if len(set(display.measures)) == 1:
+        names = [display.label_names[at] for at in shown]
+        panel.set_ylabel(display.measures[0])
+    else:
         names = [f"{display.label_names[at]}\n{display.measures[at]}" for at in shown]
     panel.set_xticks(x, names, rotation=90 if len(names) > 12 else 0, **AS_TEXT)
-    panel.set(yticks=[], ylim=(-0.12, 1.12), ylabel="" if others else common)
+    panel.set(yticks=[], ylim=(-0.12, 1.12))
     panel.spines[:].set_visible(False)
     _add_legend(display, figure if ax is None else None, panel, lines=True)
     return figure, grid.ravel()
