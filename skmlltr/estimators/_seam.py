@@ -26,6 +26,7 @@ from skmlltr.estimators._foreign import refuse_arguments
 from skmlltr.estimators._initial import Model, continued
 from skmlltr.estimators._positions import check_correctable, examined, fitted_bias, stated_bias
 from skmlltr.estimators._preference import RayRanker
+from skmlltr.estimators._reading import page_and_segment, with_segment_as_category
 from skmlltr.estimators._references import (
     References,
     loaded,
@@ -78,6 +79,7 @@ __all__ = [
     "measures",
     "measures_among",
     "objective",
+    "page_and_segment",
     "ray_of",
     "read_features",
     "reference_scores_of",
@@ -91,6 +93,7 @@ __all__ = [
     "takes_reference",
     "training_part",
     "watched",
+    "with_segment_as_category",
     "writer_of",
 ]  # fmt: skip
 

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import BaseCrossValidator, KFold, TimeSeriesSplit, check_cv
 
+from skmlltr._certify.bounds import MIN_GROUPS
+from skmlltr._data.groups import query_values
 from skmlltr._data.queries import Queries
 from skmlltr._data.query_column import find_query_ids
 from skmlltr._data.ranking_data import RankingData
@@ -21,12 +23,13 @@ Split = tuple[np.ndarray, np.ndarray]
 class QueryKFold(BaseCrossValidator):
     """K-fold cross-validation over queries.
 
-    The ids come from `groups`, from `qid` under metadata routing, or from a column of X.
+    The ids come from `groups`, from `qid` under metadata routing, or from a column of X. Given
+    `user`, also under metadata routing, the folds are over users, and keep each one whole.
 
     Parameters
     ----------
     n_splits : int, default=5
-        The number of folds. Their numbers of queries differ by at most one.
+        The number of folds. Their numbers of queries, or of users, differ by at most one.
     shuffle : bool, default=False
         Without it, a fold is a run of queries in order of first appearance.
     random_state : int or RandomState, optional
@@ -35,7 +38,7 @@ class QueryKFold(BaseCrossValidator):
         The column of X that holds the ids, where none are passed.
     """
 
-    __metadata_request__split: ClassVar = {"groups": "qid"}
+    __metadata_request__split: ClassVar = {"groups": "qid", "user": True}
 
     def __init__(
         self,
@@ -45,20 +48,31 @@ class QueryKFold(BaseCrossValidator):
         random_state: int | np.random.RandomState | None = None,
         qid_column: str = "qid",
     ) -> None:
-        self.n_splits, self.shuffle, self.random_state = n_splits, shuffle, random_state
+        self.n_splits = n_splits
+        self.shuffle = shuffle
+        self.random_state = random_state
         self.qid_column = qid_column
         self._over_queries()  # checks the arguments now, as scikit-learn's splitters do
 
-    def split(self, X: Table, y: Table = None, groups: Table = None) -> Iterator[Split]:
+    def split(
+        self, X: Table, y: Table = None, groups: Table = None, user: Table = None
+    ) -> Iterator[Split]:
         """Yield each fold's training rows and test rows, as ascending positions."""
         queries = _queries(self, X, groups)
-        if len(queries) < self.n_splits:
-            raise ValueError(f"Cannot split {len(queries)} queries into {self.n_splits} folds.")
-        for _, test in self._over_queries().split(np.arange(len(queries))):
-            held_out = np.isin(queries.codes, test)
+        codes = queries.codes
+        if user is not None:
+            codes = pd.factorize(query_values(user, queries, "user"))[0][codes]
+        count = codes.max() + 1
+        if count < self.n_splits:
+            units = "queries" if user is None else "users"
+            raise ValueError(f"Cannot split {count} {units} into {self.n_splits} folds.")
+        for _, test in self._over_queries().split(np.arange(count)):
+            held_out = np.isin(codes, test)
             yield np.flatnonzero(~held_out), np.flatnonzero(held_out)
 
-    def get_n_splits(self, X: Table = None, y: Table = None, groups: Table = None) -> int:
+    def get_n_splits(
+        self, X: Table = None, y: Table = None, groups: Table = None, user: Table = None
+    ) -> int:
         """The number of folds."""
         return self.n_splits
 
@@ -138,7 +152,8 @@ class QueryTimeSplit(BaseCrossValidator):
 
 
 def _queries(splitter: QueryKFold | QueryTimeSplit, X: Table, groups: Table) -> Queries:
-    if (ids := find_query_ids(X, groups, splitter.qid_column)) is None:
+    ids = find_query_ids(X, groups, splitter.qid_column)
+    if ids is None:
         raise ValueError(
             f"{type(splitter).__name__} found no query ids: keep a column named "
             f"{splitter.qid_column!r} in X (qid_column sets the name), pass groups=, or pass qid= "
@@ -167,7 +182,13 @@ def query_splits(
     groups = queries.codes if pd.api.types.infer_dtype(ids).startswith("mixed") else ids
     if isinstance(cv, QueryTimeSplit):
         splits = list(cv.split(X, y, groups, data.row_times))
+    elif isinstance(cv, QueryKFold) and data.users is not None:
+        splits = list(cv.split(X, y, groups, data.users[queries.codes]))
     else:
+        if data.users is not None:
+            groups = data.users[queries.codes]
+        elif isinstance(cv, QueryKFold) and _n_distinct(data) >= max(cv.n_splits, MIN_GROUPS):
+            groups = data.fingerprints[queries.codes]
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The groups parameter is ignored")
             splits = list(check_cv(cv).split(X, y, groups))
@@ -180,6 +201,27 @@ def query_splits(
         (np.isin(rows, rows[train]), np.isin(range(len(queries)), queries.codes[test]))
         for train, test in splits
     ]
+
+
+def without_copies(splits: list[Split], data: RankingData) -> list[Split]:
+    """The same splits, which no longer train on copies of their test queries."""
+    if _n_distinct(data) < MIN_GROUPS:  # so few certify nothing, whatever is trained on
+        return splits
+    kept = []
+    for number, (training_rows, test) in enumerate(splits):
+        copies = data.repeats(data.fingerprints[test])[data.queries.codes]
+        if training_rows.any() and copies[training_rows].all():
+            raise ValueError(
+                f"Every training query of split {number} has the same feature rows as a query that "
+                "it is tested on, so none is left to train on. Test on other queries, or use "
+                "random folds, which keep such copies together."
+            )
+        kept.append((training_rows & ~copies, test))
+    return kept
+
+
+def _n_distinct(data: RankingData) -> int:
+    return len(np.unique(data.fingerprints))
 
 
 def _check_whole_queries(train: Table, test: Table, queries: Queries, number: int) -> None:

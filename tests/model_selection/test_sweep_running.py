@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 from skmlltr import EPORanker, LSRanker, ParetoSweep, SLARanker
+from skmlltr._certify.goal import Goal
 from skmlltr._data.labels import Labels
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.model_selection._sweep import runner as _runner
@@ -167,9 +168,11 @@ def test_saved_ndcgs_choose_as_select_does(with_reference, pair, production, tmp
     sweep._held_out.save(tmp_path / "held_out.npz")
     loaded = HeldOut.load(tmp_path / "held_out.npz")
     for drop in (0.02, 0.1, 0.5):
-        index, verdict = loaded.choose("revenue", max_drop={"relevance": drop})
-        assert sweep._models[index] is sweep.select("revenue", max_drop={"relevance": drop})
-        assert verdict.constraints == sweep._held_out.choose(1, max_drop={0: drop})[1].constraints
+        goal = Goal.read(list(y), "revenue", max_drop={"relevance": drop})
+        chosen = sweep.select("revenue", max_drop={"relevance": drop})
+        again = loaded.select(goal, sweep._models.get)
+        assert again.certificate_.to_dict() == chosen.certificate_.to_dict()
+        np.testing.assert_array_equal(again.predict(X), chosen.predict(X))
 
     np.savez(tmp_path / "newer.npz", format_version=99)
     with pytest.raises(ValueError, match="newer skmlltr"):

@@ -93,20 +93,13 @@ def list_candidates(
     spread = positions(asked, len(names)) if isinstance(asked, int) else ()
 
     encodings: dict[Hashable, int] = {}
-    families: dict[
-        Hashable, int
-    ] = {}  # grid points that differ in no shared setting share baselines
+    families: dict[Hashable, int] = {}  # grid points with equal shared settings share baselines
     candidates: list[Candidate] = []
     baselines: list[Candidate] = []
     for setting in grid:
         configured = clone(estimator).set_params(**clone(setting, safe=False))
         _, ranker, prefix = taken_apart(configured)
-        check_settings(ranker)
-        if fixed := listed(name for name in _OF_THE_DATA if prefix + name in setting):
-            raise ValueError(
-                f"param_grid cannot vary {fixed}, since all candidates are judged on the same "
-                "labels. Set it on the ranker."
-            )
+        _check_grid_point(setting, ranker, prefix, taken_apart(estimator)[1])
         encoding = encodings.setdefault(_encoding_key(setting, ranker, prefix), len(encodings))
         point = Candidate(setting, configured, encoding, _own(ranker, names, has_reference))
         family = (encoding, repr(shared_settings(ranker, names)))
@@ -136,6 +129,22 @@ def minimized_by(rankers: Sequence[BaseRanker], labels: Labels) -> list[str]:
     """The labels of which less is better for any of `rankers`, as under a cap in the grid."""
     signs = np.min([[own.sign for own in measures(ranker, labels)] for ranker in rankers], axis=0)
     return [name for name, sign in zip(labels.names, signs, strict=True) if sign < 0]
+
+
+def _check_grid_point(
+    setting: Mapping[str, object], ranker: BaseRanker, prefix: str, original: BaseRanker
+) -> None:
+    check_settings(ranker)
+    fixed = [name for name in _OF_THE_DATA if prefix + name in setting]
+    if (ranker.page_cap or {}) != (original.page_cap or {}):
+        fixed.append("page_cap")
+    if ranker.page_cap and ranker.k != original.k:
+        fixed.append("k")
+    if fixed:
+        raise ValueError(
+            f"param_grid cannot vary {listed(fixed)}, since all candidates are judged on the same "
+            "labels and pages. Set it on the ranker."
+        )
 
 
 def _baselines(point: Candidate, prefix: str, names: Sequence[str]) -> list[Candidate]:

@@ -40,13 +40,14 @@ def read_arrays(path: str | os.PathLike[str]) -> dict[str, np.ndarray]:
 
 def fingerprint(data: SweepData, *settings: object) -> str:
     X = data.X
-    if (frame := as_frame(X)) is not None:  # equal tables may be laid out differently in memory
+    frame = as_frame(X)
+    if frame is not None:  # equal tables may be laid out differently in memory
         rows = pd.util.hash_pandas_object(frame, index=False).to_numpy()
         X = (repr([*frame.columns, *map(str, frame.dtypes)]), rows)
-    parts = (data.checked.labels, data.checked.queries.codes, data.checked.weights)
-    return joblib.hash(
-        (__version__, X, parts, data.checked.references, data.checked.row_times, settings)
-    )
+    checked = data.checked
+    of_rows = (X, checked.labels, checked.queries.codes, checked.references, checked.row_times)
+    of_queries = (checked.weights, checked.users, checked.segments)
+    return joblib.hash((__version__, FORMAT_VERSION, of_rows, of_queries, settings))
 
 
 class Checkpoint:

@@ -61,7 +61,8 @@ def run_fit(
 
 
 def _fit(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
-    trained_on, start = training_part(ranker, fold.train), time.perf_counter()
+    trained_on = training_part(ranker, fold.train)
+    start = time.perf_counter()
     ranker.fit(fold.train if fold.fits_see_references else _without_references(fold.train), None)
     figures = {
         "fit_time": np.array(time.perf_counter() - start),
@@ -72,9 +73,11 @@ def _fit(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
     if isinstance(ranker, ConstrainedRanker):
         asked = {name: limit["asked"] for name, limit in ranker.constraints_.items()}
         figures["bounds"] = np.array([asked.get(name, np.nan) for name in ranker.label_names_])
-    if (reference := objective(ranker, trained_on).reference_costs) is not None:
+    reference = objective(ranker, trained_on).reference_costs
+    if reference is not None:
         figures["reference_train_cost"] = reference
-    if (ray := ray_of(ranker, reference if fold.fits_see_references else None)) is not None:
+    ray = ray_of(ranker, reference if fold.fits_see_references else None)
+    if ray is not None:
         level = ray.weighted(ranker.train_costs_).mean()
         nearest = ray.origin + level / np.where(ray.preference > 0, ray.preference, np.nan)
         figures["ray"] = np.array([ray.origin, nearest])
@@ -90,7 +93,8 @@ def _without_references(data: RankingData) -> RankingData:
 def _test_figures(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
     test = fold.test
     assert test is not None
-    scores, costs = ranker.predict(test.features), objective(ranker, test)
+    scores = ranker.predict(test.features)
+    costs = objective(ranker, test)
     held_out = Scoring(test, watched).figures(scores)._asdict()
     figures = {f"held_out_{part}": own for part, own in held_out.items() if own is not None}
     figures["test_cost"] = costs.evaluate(scores)

@@ -1,5 +1,6 @@
 """A sweep's data, and one fold of it, encoded once for all candidates."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Self
@@ -22,10 +23,11 @@ from skmlltr.estimators._seam import (
     BaseRanker,
     examined,
     learn_features,
+    page_and_segment,
     read_features,
     stated_bias,
 )
-from skmlltr.model_selection._split import Split
+from skmlltr.model_selection._split import Split, query_splits, without_copies
 from skmlltr.model_selection._sweep.pipelines import routed, taken_apart, transformed
 
 
@@ -55,7 +57,9 @@ class SweepData:
     validates: np.ndarray | None = None  # the mask of the queries that came as validation data
 
     @classmethod
-    def read(cls, ranker: BaseRanker, X: Table, y: Table, qid: Table, **columns: Table) -> Self:
+    def read(
+        cls, ranker: BaseRanker, X: Table, y: Table, qid: Table, segment: Table, **columns: Table
+    ) -> Self:
         if scipy.sparse.issparse(X):
             X = X.tocsr()
         elif as_frame(X) is None:
@@ -68,6 +72,7 @@ class SweepData:
             n_rows=X.shape[0],
             missing_labels=ranker.missing_labels,
             **columns,
+            **page_and_segment(ranker, X, segment),
             **stated_bias(ranker),
         )
         if len(checked.labels.names) < 2:
@@ -79,34 +84,55 @@ class SweepData:
         return cls(X, label_frame(y), given | {"qid": id_series(qid).to_numpy()}, checked)
 
     def examined(self, estimator: BaseEstimator) -> Self:
-        """With propensities that are learnt once, so that all folds measure the same thing."""
-        if self.checked.labels.exposure is None and taken_apart(estimator)[0] is not None:
-            return self  # a search for leaks alone is not worth fitting the transformers again
-        whole = examined(taken_apart(estimator)[1], self.fold(estimator, None)[0].train)
-        return replace(self, checked=replace(self.checked, labels=whole.labels))
+        """With what all folds must agree on: the propensities, and which queries are copies.
+
+        Copies are told by what the ranker sees, since a transformer may drop a column such as the
+        time of day.
+        """
+        ranker = taken_apart(estimator)[1]
+        fold, transformers = self.fold(estimator, None)
+        whole = fold.train
+        labels = examined(ranker, whole).labels
+        if transformers is not None:  # `fit_transform` may encode equal rows differently
+            X = transformed(transformers, self.X, **self.metadata)
+            whole = replace(whole, features=read_features(ranker, X, whole.features.schema))
+        checked = replace(self.checked, labels=labels, known_fingerprints=whole.fingerprints)
+        return replace(self, checked=checked)
+
+    def splits(self, cv: Table, seed: int | np.random.RandomState | None) -> list[Split]:
+        """Each split as two masks: the rows to train on, and the queries to test on."""
+        if self.validates is None:
+            splits = query_splits(cv, self.X, self.y, self.metadata["qid"], self.checked, seed)
+        else:
+            splits = [(~self.validates[self.checked.queries.codes], self.validates)]
+        return without_copies(splits, self.checked)
 
     def measured_on(self, splits: list[Split]) -> Self:
         """A corrected measure is relative to the average query, which must be a tested one."""
-        tested, found = np.any([t for _, t in splits], axis=0), self.checked.labels.propensities
-        return replace(self, checked=self.checked.with_propensities(found, tested))
+        found = self.checked.labels.propensities
+        return replace(self, checked=self.checked.with_propensities(found, tested_by(splits)))
 
     def check_splits(self, splits: list[Split], scoring: Scoring) -> None:
         """Raise now what would otherwise stop a fit, or leave an axis empty, much later."""
-        queries, labels, weights = self.checked.queries, self.checked.labels, self.checked.weights
-        values, starts = labels.values[:, queries.rows], queries.offsets[:-1]
-        least, most = (end.reduceat(values, starts, axis=1) for end in (np.fmin, np.fmax))
+        queries = self.checked.queries
+        labels = self.checked.labels
+        weights = self.checked.weights
+        values = labels.values[:, queries.rows]
+        least = np.fmin.reduceat(values, queries.offsets[:-1], axis=1)
+        most = np.fmax.reduceat(values, queries.offsets[:-1], axis=1)
         varies = (most > least).T & (weights > 0)
         for number, (training_rows, test) in enumerate(splits):
             train = np.unique(queries.codes[training_rows])
             if not (weights[train].any() and weights[test].any()):
                 raise ValueError(f"Split {number} of cv has a side with no query of any weight.")
-            if constant := listed(compress(labels.names, varies[train].sum(axis=0) == 0)):
+            constant = listed(compress(labels.names, ~varies[train].any(axis=0)))
+            if constant:
                 raise ValueError(
                     f"Label {constant} is constant within every training query of split "
                     f"{number}, so it has no baseline. Check qid, or leave the label out."
                 )
-        tested = np.any([test for _, test in splits], axis=0)
-        if undefined := listed(compress(labels.names, scoring.counted[tested].sum(axis=0) == 0)):
+        undefined = listed(compress(labels.names, ~scoring.counted[tested_by(splits)].any(axis=0)))
+        if undefined:
             raise ValueError(f"No test query of cv has a positive {undefined}.")
 
     def fold(self, estimator: BaseEstimator, split: Split | None) -> tuple[Fold, Pipeline | None]:
@@ -115,14 +141,17 @@ class SweepData:
         X, y, metadata, part = self._side(split and split[0])
         if transformers is not None:
             wanted = routed(transformers, "fit_transform", **metadata)
-            given, X = X, transformers.fit_transform(X, y, **wanted)
+            given = X
+            X = transformers.fit_transform(given, y, **wanted)
             check_ids_are_no_feature(list(transformers), given, ranker.qid_column)
-        train = replace(part, features=learn_features(ranker, X))
+        # A model knows the queries that it was fitted on by its own features.
+        train = replace(part, features=learn_features(ranker, X), known_fingerprints=None)
         if split is None:
             return Fold(train, None), transformers
         X, _, metadata, part = self._side(split[1][self.checked.queries.codes])
         X = transformed(transformers, X, **metadata)
-        test = replace(part, features=read_features(ranker, X, train.features.schema))
+        features = read_features(ranker, X, train.features.schema)
+        test = replace(part, features=features, known_fingerprints=None)
         return Fold(train, test, self.validates is not None), transformers
 
     def _side(
@@ -133,6 +162,11 @@ class SweepData:
         rows = np.flatnonzero(chosen)
         metadata = {name: values[rows] for name, values in self.metadata.items()}
         return _take(self.X, rows), self.y.iloc[rows], metadata, self.checked.take_rows(rows)
+
+
+def tested_by(splits: Sequence[Split]) -> np.ndarray:
+    """The mask of the queries that some split tests."""
+    return np.asarray(np.any([test for _, test in splits], axis=0))
 
 
 def _take(X: Table, rows: np.ndarray) -> Table:

@@ -1,38 +1,54 @@
 """From a sweep's fits to its table of results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
+from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
+from sklearn.pipeline import Pipeline
 
+from skmlltr._candidates.family import Route
+from skmlltr._certify.certificate import Certificate
 from skmlltr._certify.evaluation import Evaluator
+from skmlltr._data.segments import Segments
 from skmlltr._measures.scoring import Figures, Scoring
 from skmlltr._report.segments import EVERY, Facets
 from skmlltr._support.errors import warn_caller
 from skmlltr._support.names import listed
+from skmlltr.estimators import FrontRanker, GuardrailRanker
+from skmlltr.estimators._seam import schema_of
 from skmlltr.metrics import pareto_mask
-from skmlltr.model_selection._sweep.fitting import Outcome
+from skmlltr.model_selection._sweep.folds import tested_by
 from skmlltr.model_selection._sweep.held_out import HeldOut, evaluation_of
 from skmlltr.model_selection._sweep.runner import ALL, Runner
 
 
 def results_table(runner: Runner, error_score: float) -> dict[str, np.ndarray]:
-    """Everything in `cv_results_` but `params`, which needs the baselines of all the data."""
-    names, candidates = runner.scoring.names, runner.candidates
-    folds, indices = range(len(runner.splits)), range(len(candidates))
+    """`cv_results_`."""
+    names = runner.scoring.names
+    candidates = runner.candidates
+    folds = range(len(runner.splits))
+    indices = range(len(candidates))
+    fits = list(map(runner.fits_of, indices))
+    feasible = np.array(list(map(runner.is_feasible, indices)))
+    warnings = [next((text for fit in row for text in fit.warnings), None) for row in fits]
+    errors = [next((fit.error for fit in row if fit.error), None) for row in fits]
+    if not feasible.any():
+        cause = next(filter(None, [*errors, *warnings]))
+        raise ValueError(f"No candidate could be fitted. The first cause: {cause}")
 
     figure = partial(_figure, runner)
     means = np.full((len(candidates), len(folds), len(runner.scoring.measures)), error_score)
     for (fold, index), outcome in runner.outcomes.items():
         if fold != ALL and outcome.error is None:
             means[index, fold] = _fold_mean(runner, fold, outcome.held_out.values)
-    fits = [_fits(runner, index) for index in indices]
     complete = np.array([all(runner.outcomes[f, i].error is None for f in folds) for i in indices])
-    feasible = np.array([all(o.figures.get("feasible", False) for o in row) for row in fits])
+    params = [c.params(runner.trade_off(ALL, index) or {}) for index, c in enumerate(candidates)]
 
     table = {
+        "params": objects(params),
         "name": objects([_name(index, c.baseline, names) for index, c in enumerate(candidates)]),
         "position": objects(
             [None if c.position is None else tuple(c.position.tolist()) for c in candidates]
@@ -43,7 +59,8 @@ def results_table(runner: Runner, error_score: float) -> dict[str, np.ndarray]:
     }
     for key in sorted({key for candidate in candidates for key in candidate.setting}):
         table[f"param_{key}"] = objects([candidate.setting.get(key) for candidate in candidates])
-    train_cost, test_cost = figure("train_cost", len(names)), figure("test_cost", len(names))
+    train_cost = figure("train_cost", len(names))
+    test_cost = figure("test_cost", len(names))
     table |= _label_columns(names, means, train_cost, test_cost, complete)
     table |= {
         "mean_test_mwl": figure("test_mwl").mean(axis=1),
@@ -53,8 +70,8 @@ def results_table(runner: Runner, error_score: float) -> dict[str, np.ndarray]:
             [sum(o.figures.get("n_fallbacks", 0) for o in row) for row in fits]
         ),
         "feasible": feasible,
-        "warning": objects([next((m for o in row for m in o.warnings), None) for row in fits]),
-        "error": objects([next((o.error for o in row if o.error), None) for row in fits]),
+        "warning": objects(warnings),
+        "error": objects(errors),
         "is_pareto": np.zeros(len(candidates), dtype=bool),
     }
     table["is_pareto"][feasible] = pareto_mask(
@@ -77,7 +94,8 @@ def _fold_mean(runner: Runner, fold: int, per_query: np.ndarray) -> np.ndarray:
 def check_names(names: Sequence[str]) -> None:
     """A label's name must not make its column the same as another."""
     taken = {"mwl", *(f"{kind}_{name}" for kind in ("ndcg", "cost") for name in names)}
-    if clashing := listed(name for name in names if name in taken):
+    clashing = listed(name for name in names if name in taken)
+    if clashing:
         raise ValueError(
             f"Rename the label {clashing}: cv_results_ uses that name for another figure."
         )
@@ -110,11 +128,6 @@ def _name(index: int, baseline: int | None, names: Sequence[str]) -> str:
     return f"trade-off {index}" if baseline is None else f"{names[baseline]} only"
 
 
-def _fits(runner: Runner, index: int) -> list[Outcome]:
-    keys = [(fold, index) for fold in (*range(len(runner.splits)), ALL)]
-    return list(dict.fromkeys(runner.outcomes[key] for key in keys if key in runner.outcomes))
-
-
 def _label_columns(
     names: Sequence[str],
     means: np.ndarray,
@@ -143,25 +156,29 @@ def _label_columns(
 
 def reference_results(runner: Runner, per_query: np.ndarray) -> dict[str, float]:
     """The reference's row of results, on the same folds and training rows as the baselines'."""
-    names, folds = runner.scoring.names, enumerate(runner.splits)
+    names = runner.scoring.names
+    folds = enumerate(runner.splits)
     means = np.array([[_fold_mean(runner, fold, per_query[test]) for fold, (_, test) in folds]])
     costs = [_figure(runner, f"reference_{side}_cost", len(names)) for side in ("train", "test")]
     fitted = np.isfinite(costs[0]).all(axis=(1, 2))
-    first = [np.argmax(fitted * (1 + is_baseline(runner)))]
+    is_baseline = [candidate.baseline is not None for candidate in runner.candidates]
+    first = [np.argmax(fitted * np.add(1, is_baseline))]
     columns = _label_columns(names, means, costs[0][first], costs[1][first], np.array([True]))
     return {name: float(column[0]) for name, column in columns.items()}
 
 
-def is_baseline(runner: Runner) -> np.ndarray:
-    return np.array([candidate.baseline is not None for candidate in runner.candidates])
-
-
 def held_out(
-    runner: Runner, indices: Sequence[int], references: Sequence[Figures], facets: Facets | None
+    runner: Runner,
+    refitted: Mapping[int, BaseEstimator],
+    references: Sequence[Figures],
+    earlier: Certificate | None,
+    facets: Facets | None,
 ) -> HeldOut:
     """`facets` describe the validation queries if there are any, and otherwise all."""
-    data, scoring = runner.data.checked, runner.scoring
-    tested = np.any([test for _, test in runner.splits], axis=0)
+    data = runner.data.checked
+    scoring = runner.scoring
+    indices = list(refitted)
+    tested = tested_by(runner.splits)
     weights = scoring.weights[tested]
     evaluator = Evaluator(
         scoring.axes,
@@ -175,9 +192,14 @@ def held_out(
     references = [_of_queries(figures, tested) for figures in references]
     baselines = [runner.candidates[index].baseline for index in indices]
     by_name = dict(zip(data.reference_names, references, strict=True))
+    evaluation = evaluation_of(evaluator, models, baselines, by_name)
+    route = _route(list(refitted.values()), data.segments)
     shape = (-1, len(weights), scoring.n_for_limits)
     found = HeldOut(
-        evaluation=evaluation_of(evaluator, models, baselines, by_name),
+        evaluation=replace(evaluation, routable=route.routable if route else ()),
+        route=route,
+        segment_column=data.segments.column if data.segments else None,
+        earlier=earlier,
         indices=np.array(indices, dtype=np.int64),
         baseline_of=np.array([-1 if label is None else label for label in baselines], np.int64),
         figures=np.reshape([np.hstack([x.values, *x.shifted]) for x in models], shape),
@@ -190,6 +212,14 @@ def held_out(
     return replace(
         found, breakdowns=facets.breakdowns(chosen, list(found.figures), found.evidence, n_labels)
     )
+
+
+def _route(models: Sequence[BaseEstimator], segments: Segments | None) -> Route | None:
+    """None unless the models are plain sums of trees, which all read X itself in the same way."""
+    if not models or any(isinstance(x, Pipeline | FrontRanker | GuardrailRanker) for x in models):
+        return None
+    first, *others = map(schema_of, models)
+    return Route.of(segments, first) if all(schema == first for schema in others) else None
 
 
 def _out_of_fold(runner: Runner, index: int) -> Figures:
@@ -213,7 +243,7 @@ def _of_queries(figures: Figures, chosen: np.ndarray) -> Figures:
     return Figures(*(None if part is None else part[..., chosen, :] for part in figures))
 
 
-def report(table: dict[str, np.ndarray]) -> None:
+def warn_of_fits(table: dict[str, np.ndarray]) -> None:
     """One warning for all that failed, and one for all that fell short."""
     total = len(table["error"])
     failed = np.not_equal(table["error"], None)  # type: ignore[call-overload]

@@ -1,17 +1,17 @@
 """Running a sweep's fits: a fold at a time, its baselines first, on threads that share its bins."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 
 import joblib
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
-from tqdm.auto import tqdm
 
 from skmlltr._kernels.jit import thread_count
 from skmlltr._measures.reading import Measures
 from skmlltr._measures.scoring import Scoring
+from skmlltr._support.progress import progress_bar
 from skmlltr._support.wording import keeping_wording
 from skmlltr.estimators._seam import BaseRanker
 from skmlltr.model_selection._split import Split
@@ -24,9 +24,11 @@ from skmlltr.model_selection._sweep.pipelines import assembled, taken_apart
 ALL = -1  # the number of the "fold" that trains on all the data
 _FITS_AT_ONCE = 4  # by default. Each needs buffers for every row, and more would mostly wait
 Key = tuple[int, int]  # fold, candidate
+Task = tuple[Key, BaseRanker, Fold]
+Prepared = tuple[Fold | Outcome, Pipeline | None]  # a fold or its failure, and its transformers
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, kw_only=True)
 class Runner:
     """Fills `outcomes`. Only the folds that the workers are busy with are held in memory."""
 
@@ -39,28 +41,35 @@ class Runner:
     n_jobs: int | None
     catch: bool
     checkpoint: Checkpoint | None
-    progress: tqdm
     outcomes: dict[Key, Outcome] = field(default_factory=dict)
     _transformers: dict[int, Pipeline | None] = field(default_factory=dict)  # by refitted candidate
+    _count_fit: Callable[[], object] = field(init=False)
 
-    def run(self, folds: Iterable[int], indices: Iterable[int]) -> None:
-        """Fit these candidates on these folds, unless that is done."""
-        groups: dict[tuple[int, int], list[Key]] = {}
-        indices = list(indices)
-        for fold in folds:
-            for index in indices:
-                if fold == ALL and self.data.validates is not None:  # that fit is the final one
-                    self.outcomes[ALL, index] = self.outcomes[0, index]
-                elif (fold, index) not in self.outcomes:
-                    group = (fold, self.candidates[index].encoding)
-                    groups.setdefault(group, []).append((fold, index))
-        batch: list[Key] = []
-        for keys in groups.values():
-            batch += keys
-            if len(batch) >= self._workers():
-                self._run_batch(batch)
-                batch = []
-        self._run_batch(batch)
+    def run(self, refits: bool, shows_progress: bool) -> None:
+        """Cross-validate every candidate, then fit the feasible ones on all the data.
+
+        Those off the front are kept too. The front was found on the held-out queries, so a test
+        that knew of it alone would take the luckiest of many candidates for one of a few.
+        """
+        everyone = range(len(self.candidates))
+        most_fits = (len(self.splits) + (self.data.validates is None)) * len(everyone)
+        with progress_bar(total=most_fits, unit="fit", shown=shows_progress) as progress:
+            self._count_fit = progress.update
+            self._fit(range(len(self.splits)), everyone)
+            feasible = list(filter(self.is_feasible, everyone))
+            # Even without a refit, generated `params` need the baselines of all the data.
+            wanted = {anchor for candidate in self.candidates for anchor in candidate.anchors}
+            if feasible:
+                self._fit([ALL], sorted(wanted.union(feasible if refits else ())))
+            progress.total = progress.n
+
+    def fits_of(self, index: int) -> list[Outcome]:
+        """A candidate's fits so far, each once."""
+        keys = [(fold, index) for fold in (*range(len(self.splits)), ALL)]
+        return list(dict.fromkeys(self.outcomes[key] for key in keys if key in self.outcomes))
+
+    def is_feasible(self, index: int) -> bool:
+        return all(outcome.figures.get("feasible", False) for outcome in self.fits_of(index))
 
     def trade_off(self, fold: int, index: int) -> dict[str, object] | None:
         """The candidate's parameters in this fold, or None if a baseline that it needs failed."""
@@ -78,37 +87,60 @@ class Runner:
         assert model is not None
         return assembled(self.candidates[index].estimator, self._transformers.get(index), model)
 
+    def _fit(self, folds: Iterable[int], indices: Sequence[int]) -> None:
+        groups: dict[tuple[int, int], list[Key]] = {}
+        for fold in folds:
+            for index in indices:
+                if fold == ALL and self.data.validates is not None:  # that fit is the final one
+                    self.outcomes[ALL, index] = self.outcomes[0, index]
+                else:
+                    group = (fold, self.candidates[index].encoding)
+                    groups.setdefault(group, []).append((fold, index))
+        batch: list[Key] = []
+        for keys in groups.values():
+            batch += keys
+            if len(batch) >= self._workers():
+                self._run_batch(batch)
+                batch = []
+        self._run_batch(batch)
+
     def _run_batch(self, keys: Sequence[Key]) -> None:
-        folds: dict[tuple[int, int], tuple[Fold | Outcome, Pipeline | None]] = {}
+        prepared: dict[tuple[int, int], Prepared] = {}  # by fold and encoding
         baselines = [key for key in keys if self.candidates[key[1]].baseline is not None]
         others = [key for key in keys if self.candidates[key[1]].baseline is None]
         for stage in (baselines, others):
             tasks = []
             for key in stage:
-                fold, candidate = key[0], self.candidates[key[1]]
-                if self.checkpoint and (stored := self.checkpoint.get(_name(key))):
-                    self._record(key, stored)
-                elif (trade_off := self.trade_off(*key)) is None:
-                    self._record(key, Outcome(error="A single-label baseline failed."))
+                task = self._task(key, prepared)
+                if isinstance(task, Outcome):
+                    self._record(key, task)
                 else:
-                    if (group := (fold, candidate.encoding)) not in folds:
-                        folds[group] = self._prepare(fold, candidate)
-                    prepared, transformers = folds[group]
-                    if isinstance(prepared, Fold) and prepared.final:
-                        self._transformers[key[1]] = transformers
-                    if isinstance(prepared, Outcome):
-                        self._record(key, prepared)
-                    else:
-                        tasks.append(
-                            (
-                                key,
-                                self._seeded(candidate.ranker(trade_off, self.scoring.names)),
-                                prepared,
-                            )
-                        )
+                    tasks.append(task)
             self._run_tasks(tasks)
 
-    def _prepare(self, fold: int, candidate: Candidate) -> tuple[Fold | Outcome, Pipeline | None]:
+    def _task(self, key: Key, prepared: dict[tuple[int, int], Prepared]) -> Task | Outcome:
+        """The fit to make, or its outcome if that is known without fitting."""
+        number, index = key
+        candidate = self.candidates[index]
+        stored = self.checkpoint.get(_name(key)) if self.checkpoint else None
+        if stored is not None:
+            return stored
+        trade_off = self.trade_off(number, index)
+        if trade_off is None:
+            return Outcome(error="A single-label baseline failed.")
+        if (number, candidate.encoding) not in prepared:
+            prepared[number, candidate.encoding] = self._prepare(number, candidate)
+        fold, transformers = prepared[number, candidate.encoding]
+        if isinstance(fold, Outcome):
+            return fold
+        if fold.final:
+            self._transformers[index] = transformers
+        ranker = candidate.ranker(trade_off, self.scoring.names)
+        if ranker.random_state is None:
+            ranker.set_params(random_state=self.seed)
+        return key, ranker, fold
+
+    def _prepare(self, fold: int, candidate: Candidate) -> Prepared:
         try:
             split = None if fold == ALL else self.splits[fold]
             prepared, transformers = self.data.fold(candidate.estimator, split)
@@ -121,10 +153,7 @@ class Runner:
         from_zero = any(each.generates_preference for each in self.candidates)
         return replace(prepared, fits_see_references=not from_zero), transformers
 
-    def _seeded(self, ranker: BaseRanker) -> BaseRanker:
-        return ranker.set_params(random_state=self.seed) if ranker.random_state is None else ranker
-
-    def _run_tasks(self, tasks: Sequence[tuple[Key, BaseRanker, Fold]]) -> None:
+    def _run_tasks(self, tasks: Sequence[Task]) -> None:
         workers = self._workers()
         local = getattr(_backend(), "supports_sharedmem", False)
         # The last few fits would leave cores idle, so they run apart, on more threads each.
@@ -161,7 +190,7 @@ class Runner:
 
     def _record(self, key: Key, outcome: Outcome) -> None:
         self.outcomes[key] = outcome
-        self.progress.update()
+        self._count_fit()
 
 
 def _backend() -> object:

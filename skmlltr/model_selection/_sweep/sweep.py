@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+from contextlib import nullcontext, suppress
 from numbers import Real
 from typing import ClassVar, Never, Self
 
@@ -14,58 +14,55 @@ from sklearn.utils.validation import check_is_fitted
 
 from skmlltr._certify.goal import Goal
 from skmlltr._data.per_label import Label, PerLabel, label_position
-from skmlltr._data.query_column import find_query_ids, query_ids
+from skmlltr._data.query_column import find_query_ids
+from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import threads
 from skmlltr._measures.reading import checked
 from skmlltr._measures.scoring import Scoring
 from skmlltr._report.segments import Facets
 from skmlltr._support.errors import InfeasibleError
-from skmlltr._support.progress import progress_bar
 from skmlltr.estimators._seam import (
     BaseRanker,
     References,
-    check_settings,
+    earlier_certificate,
+    loaded,
     measures,
     read_features,
-    reference_scores_of,
     refuse_arguments,
-    refuse_transformers,
     schema_of,
     watched,
 )
 from skmlltr.metrics._pareto import volume_and_error
-from skmlltr.model_selection._split import Split, query_splits
+from skmlltr.model_selection._split import Split
 from skmlltr.model_selection._sweep.candidates import Candidate, list_candidates, minimized_by
 from skmlltr.model_selection._sweep.checkpoint import Checkpoint, fingerprint
 from skmlltr.model_selection._sweep.folds import SweepData
 from skmlltr.model_selection._sweep.page import notebook_frame
 from skmlltr.model_selection._sweep.pipelines import taken_apart, transformed
+from skmlltr.model_selection._sweep.reading import read_sweep_data
 from skmlltr.model_selection._sweep.results import (
     aims,
     check_names,
     held_out,
-    is_baseline,
     merits,
-    objects,
     reference_results,
-    report,
     results_table,
+    warn_of_fits,
 )
-from skmlltr.model_selection._sweep.runner import ALL, Runner
-from skmlltr.model_selection._sweep.validation import Part, joined
+from skmlltr.model_selection._sweep.runner import Runner
 
 Grid = Mapping[str, Sequence[object]]
 Results = dict[str, np.ndarray]
 
 
 class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
-    """Cross-validates a ranker at several trade-offs, and refits those on the Pareto front.
+    """Cross-validates a ranker at several trade-offs, and finds those on the Pareto front.
 
     Parameters
     ----------
     estimator : skmlltr ranker, or a Pipeline that ends in one
-        Its measures and `qid_column` are the sweep's. Its own preference or bounds are
+        Its measures, `page_cap` and `qid_column` are the sweep's. Its own preference or bounds are
         replaced; a constrained ranker without a `primary` gets the first label.
     trade_offs : "auto", int or list, default="auto"
         How many to generate between the single-label baselines of each training fold ("auto" is
@@ -75,10 +72,11 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         Further parameters, as in `GridSearchCV`. Each point is tried with every trade-off. A
         ranker without a preference or bounds is swept over this grid alone.
     cv : int, splitter or list of splits, default=5
-        A count splits by query, and with `time` tests on later queries. A splitter gets the query
-        ids as `groups`, and is refused if it cuts a query in two.
+        A count splits by query or `user`, and with `time` tests on later queries. A splitter gets
+        the users, or else the query ids, as `groups`, and is refused if it cuts a query in two. No
+        split trains on a copy of a query that it tests.
     refit : bool, label or callable, default=True
-        True refits the front, and calls best the candidate with the largest product of held-out
+        True refits the candidates, and calls best the one with the largest product of held-out
         unit-free measures. A label chooses by its own, and a callable takes `cv_results_` and
         returns an index. False keeps no model.
     n_jobs : int, optional
@@ -120,7 +118,8 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
     # With metadata routing on, users need not call set_fit_request or set_score_request.
     __metadata_request__fit: ClassVar = dict.fromkeys(
         ("qid", "sample_weight", "position", "time", "reference_scores", "reference_model",
-         "X_val", "y_val", "qid_val", "sample_weight_val", "position_val", "reference_scores_val"),
+         "X_val", "y_val", "qid_val", "sample_weight_val", "position_val", "reference_scores_val",
+         "user", "user_val", "segment", "segment_val"),
         True,
     )  # fmt: skip
     __metadata_request__score: ClassVar = {"qid": True, "sample_weight": True, "position": True}
@@ -157,6 +156,8 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         sample_weight: Table = None,
         position: Table = None,
         time: Table = None,
+        user: Table = None,
+        segment: Table = None,
         reference_scores: Table = None,
         reference_model: References = None,
         X_val: Table = None,
@@ -164,6 +165,8 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         qid_val: Table = None,
         sample_weight_val: Table = None,
         position_val: Table = None,
+        user_val: Table = None,
+        segment_val: Table = None,
         reference_scores_val: Table = None,
         **unknown: Never,
     ) -> Self:
@@ -175,10 +178,11 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         """
         refuse_arguments(unknown)
         return self._fit(
-            X, y, qid, sample_weight=sample_weight, position=position, time=time,
-            reference_scores=reference_scores, reference_model=reference_model,
+            X, y, qid, sample_weight=sample_weight, position=position, time=time, user=user,
+            segment=segment, reference_scores=reference_scores, reference_model=reference_model,
             X_val=X_val, y_val=y_val, qid_val=qid_val, sample_weight_val=sample_weight_val,
-            position_val=position_val, reference_scores_val=reference_scores_val,
+            position_val=position_val, user_val=user_val, segment_val=segment_val,
+            reference_scores_val=reference_scores_val,
         )  # fmt: skip
 
     def select(
@@ -228,7 +232,8 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
     def predict_front(self, X: Table) -> np.ndarray:
         """Scores of shape (n_rows, n_models), the models in the order of `pareto_indices_`."""
         self._check_refitted("predict_front")
-        features, columns = {}, []
+        features = {}
+        columns = []
         for estimator in self.estimators_.values():
             transformers, ranker, _ = taken_apart(estimator)
             steps = [id(step) for _, step in transformers.steps] if transformers else []
@@ -267,10 +272,13 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         return self.best_estimator_.feature_names_in_
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self.estimator).input_tags
-        tags.input_tags.allow_nan, tags.input_tags.sparse = inner.allow_nan, inner.sparse
+        tags = super().__sklearn_tags__()
+        inner = get_tags(self.estimator).input_tags
+        tags.input_tags.allow_nan = inner.allow_nan
+        tags.input_tags.sparse = inner.sparse
         tags.target_tags.required = True
-        tags.target_tags.multi_output, tags.target_tags.single_output = True, False
+        tags.target_tags.multi_output = True
+        tags.target_tags.single_output = False
         return tags
 
     def _repr_mimebundle_(self, **options: object) -> dict[str, str]:
@@ -291,113 +299,75 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         **columns: Table,
     ) -> Self:
         """`fit`, keeping each finished fit in the folder `checkpoint`, and resuming from it."""
-        transformers, judge, _ = taken_apart(clone(self.estimator))
-        check_settings(judge)
-        refuse_transformers(reference_model, transformers or ())
-        data = _read(judge, columns | {"X": X, "y": y, "qid": qid}, reference_model)
-        data = data.examined(self.estimator)
-        labels = data.checked.labels
-        check_names(labels.names)
-        names, catch = labels.names, self._catches_errors()
-        candidates = list_candidates(
-            self.estimator,
-            self.trade_offs,
-            self.param_grid,
-            names,
-            len(data.checked.references) > 0,
+        production = loaded(reference_model)
+        given = columns | {"X": X, "y": y, "qid": qid}
+        runner = self._runner(
+            read_sweep_data(self.estimator, given, production or None), checkpoint
         )
-        if data.validates is None:
-            splits = query_splits(
-                self.cv, data.X, y, data.metadata["qid"], data.checked, self.random_state
-            )
-        else:
-            splits = [(~data.validates[data.checked.queries.codes], data.validates)]
+        best_of = self._chooser(runner.scoring)
+        runner.run(refits=best_of is not None, shows_progress=bool(self.verbose))
+        table = results_table(runner, float(self.error_score) if runner.catch else np.nan)
+        best = None if best_of is None else _checked_choice(best_of(table), table)
+        refitted = [] if best is None else np.flatnonzero(table["feasible"]).tolist()
+        models = {index: runner.estimator(index) for index in refitted}
+        with threads(runner.most_threads):
+            references = list(map(runner.scoring.figures, runner.data.checked.references))
+        warn_of_fits(table)
+
+        self._models = models
+        earlier = earlier_certificate(production)
+        self._held_out = held_out(runner, models, references, earlier, facets)
+        self._references = [reference_results(runner, figures.values) for figures in references]
+        self._aims = aims(runner)
+        self._set_results(runner, table, best)
+        return self
+
+    def _runner(self, data: SweepData, checkpoint: str | os.PathLike[str] | None) -> Runner:
+        """All that is settled before the first fit: the candidates, the splits and the measures."""
+        names = data.checked.labels.names
+        check_names(names)
+        catch = self._catches_errors()
+        has_reference = len(data.checked.references) > 0
+        candidates = list_candidates(
+            self.estimator, self.trade_offs, self.param_grid, names, has_reference
+        )
+        data = _examined(data, candidates, catch)
+        splits = data.splits(self.cv, self.random_state)
         data = data.measured_on(splits)
-        judge.set_params(minimize=minimized_by([judge, *(c.template for c in candidates)], labels))
-        with threads(judge.n_jobs):
-            own = checked(measures(judge, labels), labels)
-            scoring = Scoring(data.checked, watched(own, judge, names))
-            references = list(map(scoring.figures, data.checked.references))
-        best_of = self._chooser(scoring)
+        transformers, ranker, _ = taken_apart(self.estimator)
+        scoring = _scoring(ranker, candidates, data.checked)
         data.check_splits(splits, scoring)
-        seed, store = int(check_random_state(self.random_state).randint(2**31 - 1)), None
+        seed = int(check_random_state(self.random_state).randint(2**31 - 1))
+        store = None
         if checkpoint is not None:
             if transformers is not None:
                 raise TypeError("A checkpoint holds no pickle, so it cannot keep transformers.")
             mark = fingerprint(data, splits, repr(self.random_state), *map(_identity, candidates))
             store = Checkpoint(checkpoint, mark, seed)
             seed = store.seed
+        return Runner(
+            data=data, splits=splits, candidates=candidates, scoring=scoring, seed=seed,
+            most_threads=ranker.n_jobs, n_jobs=self.n_jobs, catch=catch, checkpoint=store,
+        )  # fmt: skip
 
-        most_fits = (len(splits) + (data.validates is None)) * len(candidates)
-        with progress_bar(total=most_fits, unit="fit", shown=bool(self.verbose)) as progress:
-            runner = Runner(
-                data,
-                splits,
-                candidates,
-                scoring,
-                judge.n_jobs,
-                seed,
-                self.n_jobs,
-                catch,
-                store,
-                progress,
-            )
-            runner.run(range(len(splits)), range(len(candidates)))
-            table, best = self._refit(runner, best_of)
-            progress.total = progress.n  # the front has decided how many were refitted
-
+    def _set_results(self, runner: Runner, table: Results, best: int | None) -> None:
+        labels = runner.data.checked.labels
         front = np.flatnonzero(table["is_pareto"])
-        offered = np.flatnonzero(table["is_pareto"] | is_baseline(runner) & table["feasible"])
-        kept = [] if best is None else sorted({*offered.tolist(), best})
-        models = {index: runner.estimator(index) for index in kept}
-        report(table)
-        for name in ("best_index_", "best_estimator_"):
-            self.__dict__.pop(name, None)
-        if best is not None:
-            self.best_index_, self.best_estimator_ = best, models[best]
-        self._references = [reference_results(runner, figures.values) for figures in references]
-        self.cv_results_, self.reference_results_ = table, next(iter(self._references), None)
-        self.label_names_, self.n_splits_, self.pareto_indices_ = list(names), len(splits), front
-        points = merits(table, scoring)[front]
+        points = merits(table, runner.scoring)[front]
+        self.cv_results_ = table
+        self.reference_results_ = next(iter(self._references), None)
+        self.pareto_indices_ = front
         self.hypervolume_, self.hypervolume_error_ = volume_and_error(points, 0, maximize=True)
-        self.estimators_ = {index: models[index] for index in front.tolist() if models}
-        self.measures_ = dict(zip(names, map(str, own), strict=True))
-        self.propensities_ = {names[at]: own.chances for at, own in labels.propensities.items()}
-        self._models = models
-        self._held_out = held_out(runner, offered.tolist(), references, facets)
-        self._aims = aims(runner)
-        return self
-
-    def _refit(
-        self, runner: Runner, best_of: Callable[[Results], int] | None
-    ) -> tuple[Results, int | None]:
-        """Refit until the front is whole: a refit that fails or misses a bound changes it."""
-        candidates = runner.candidates
-        error_score = float(self.error_score) if runner.catch else np.nan
-        # Even without a refit, generated `params` need the baselines of all the data.
-        wanted = {anchor for candidate in candidates for anchor in candidate.anchors}
-        best = None
-        while True:
-            table = results_table(runner, error_score)
-            if not table["feasible"].any():
-                cause = next(filter(None, [*table["error"], *table["warning"]]))
-                raise ValueError(f"No candidate could be fitted. The first cause: {cause}")
-            if best_of is not None:
-                usable = table["is_pareto"] | is_baseline(runner)
-                wanted.update(np.flatnonzero(usable).tolist())
-            if all((ALL, index) in runner.outcomes for index in wanted):
-                params = [
-                    candidate.params(runner.trade_off(ALL, index) or {})
-                    for index, candidate in enumerate(candidates)
-                ]
-                table = {"params": objects(params)} | table
-                if best_of is None:
-                    return table, None
-                best = _checked_choice(best_of(table), table)
-                if (ALL, best) in runner.outcomes:
-                    return table, best
-                wanted.add(best)
-            runner.run([ALL], sorted(wanted))
+        self.estimators_ = {index: self._models[index] for index in front.tolist() if self._models}
+        self.label_names_ = list(labels.names)
+        self.measures_ = dict(zip(labels.names, map(str, runner.scoring.measures), strict=False))
+        self.propensities_ = {labels.names[at]: x.chances for at, x in labels.propensities.items()}
+        self.n_splits_ = len(runner.splits)
+        for name in ("best_index_", "best_estimator_"):
+            vars(self).pop(name, None)
+        if best is not None:
+            self.best_index_ = best
+            self.best_estimator_ = self._models[best]
 
     def _catches_errors(self) -> bool:
         if not isinstance(self.error_score, Real) and self.error_score != "raise":
@@ -433,23 +403,22 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         return ranker, transformed(transformers, X, qid=qid), qid
 
 
-def _read(judge: BaseRanker, given: Part, reference_model: References) -> SweepData:
-    names = ("X", "y", "qid", "sample_weight", "position", "reference_scores", "time")
-    train, validation = ({name: given.get(name + end) for name in names} for end in ("", "_val"))
-    parts = {"qid": train} | (
-        {"qid_val": validation} if any(v is not None for v in validation.values()) else {}
-    )
-    for argument, part in parts.items():
-        if part["X"] is not None or part is train:
-            part["qid"] = query_ids(part["X"], part["qid"], judge.qid_column, argument)
-            part["reference_scores"] = reference_scores_of(
-                reference_model, part["reference_scores"], judge, part["X"]
-            )
-    if len(parts) == 1:
-        return SweepData.read(judge, **train)
-    whole, n_training = joined(train, validation)
-    data = SweepData.read(judge, **whole)
-    return replace(data, validates=np.arange(len(data.checked.queries)) >= n_training)
+def _examined(data: SweepData, candidates: Sequence[Candidate], catch: bool) -> SweepData:
+    """Behind the first candidate's transformers. If errors are caught, the first that work."""
+    *earlier, last = {each.encoding: each.estimator for each in candidates}.values()
+    for estimator in earlier:
+        with suppress(Exception) if catch else nullcontext():
+            return data.examined(estimator)
+    return data.examined(last)
+
+
+def _scoring(ranker: BaseRanker, candidates: Sequence[Candidate], data: RankingData) -> Scoring:
+    """By the ranker's measures. A label that any candidate minimises is minimised for all."""
+    less = minimized_by([ranker, *(each.template for each in candidates)], data.labels)
+    judge = clone(ranker).set_params(minimize=less)
+    with threads(ranker.n_jobs):
+        own = checked(measures(judge, data.labels), data.labels)
+        return Scoring(data, watched(own, judge, data.labels.names))
 
 
 def _identity(candidate: Candidate) -> str:
