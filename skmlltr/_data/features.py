@@ -1,7 +1,8 @@
 """From the user's X to the matrix that LightGBM reads."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -17,12 +18,15 @@ from skmlltr._data.categories import (
     encode,
     learn_categories,
 )
+from skmlltr._data.category_lists import CategoryList, fit_lists, owners_by_value
 from skmlltr._data.query_column import query_column
 from skmlltr._data.tables import Table, as_frame, is_categorical, numbers, unmasked
 from skmlltr._support.errors import warn_caller
 from skmlltr._support.names import listed
 from skmlltr._support.wording import phrase
 
+# LightGBM's model text is split at spaces and "=", and its JSON dump escapes nothing.
+NOT_IN_NAMES = re.compile(r'[\s\x00-\x1f=",:\[\]{}\\\ud800-\udfff]')
 _REQUEST_CELLS = 10**6  # beyond this the checks take no time to speak of, and a copy might
 _MOST_OWN_CODES = 2**16  # each split on a category takes a bit for every code up to its largest
 
@@ -34,9 +38,31 @@ class Schema:
     names: tuple[str, ...] | None
     n_features: int
     categories: dict[int, list[Category]]  # by feature position; a value's index is its code
-    own_codes: tuple[
-        int, ...
-    ] = ()  # the plain columns of whole numbers among them, left as they are
+    own_codes: tuple[int, ...] = ()  # the plain columns of whole numbers among them, not recoded
+    lists: tuple[CategoryList, ...] = ()  # of a LightGBM model, whose `categories` need `placed`
+
+    def placed(
+        self,
+        of_category_dtype: Sequence[int] = (),
+        values_of: Callable[[int], Table] = lambda feature: np.empty(0),
+    ) -> Self:
+        """With a LightGBM model's lists at their features: by dtype, as it does, or by value."""
+        if not self.lists:
+            return self
+        owners = list(of_category_dtype)
+        if not fit_lists(owners, self.lists):
+            usual = [j for j in self.categories if j not in self.own_codes]
+            owners = owners_by_value(self.lists, usual, values_of)
+        own_codes = tuple(j for j in self.categories if j not in owners)
+        categories: dict[int, list[Category]] = {
+            j: list(range(len(self.categories[j]))) for j in own_codes
+        }
+        categories |= {j: known for j, (known, _) in zip(owners, self.lists, strict=True)}
+        return replace(self, categories=dict(sorted(categories.items())), own_codes=own_codes)
+
+    def placed_in(self, frame: pd.DataFrame) -> Self:
+        typed = [j for j, dtype in enumerate(frame.dtypes) if dtype == "category"]
+        return self.placed(typed, lambda j: frame.iloc[:, j])
 
     def with_known(self, known: Mapping[int, Sequence[Category]]) -> Self:
         """The same features, with the codes of `known` kept and further categories after them."""
@@ -62,16 +88,11 @@ class Schema:
 
     def check_same(self, names: Sequence[str] | None, n_features: int, owner: str) -> None:
         """Raise unless `names` are these features in this order, as far as both have names."""
-        if (
-            self.names is not None
-            and names is not None
-            and tuple(names) != self.names
-            and tuple(name.replace(" ", "_") for name in names) != self.names
-        ):  # as LightGBM stores them
-            fitted, given = set(self.names), set(names)
+        if self.names is not None and names is not None and not _are_stored_as(names, self.names):
+            given = {spelling for name in names for spelling in stored_spellings(name)}
             faults = {
                 "Missing": [name for name in self.names if name not in given],
-                "Not seen in fit": [name for name in names if name not in fitted],
+                "Not seen in fit": [n for n in names if stored_spellings(n).isdisjoint(self.names)],
             }
             detail = " ".join(f"{fault}: {listed(some)}." for fault, some in faults.items() if some)
             raise ValueError(
@@ -104,6 +125,8 @@ class Features:
         if isinstance(X, cls):
             return X
         table = _without_query_column(X, qid_column)
+        if not table.shape[0]:
+            raise ValueError(f"X has 0 rows and {table.shape[1]} features.")
         schema = _learn_schema(table, categorical_features)
         return cls(_encoded(table, schema), schema)
 
@@ -111,14 +134,17 @@ class Features:
     def read(cls, X: Table, qid_column: str | None, schema: Schema, owner: str) -> Self:
         """Read data that must have the features of `schema`."""
         if isinstance(X, cls):
-            if X.schema != schema:
+            if X.schema != schema and not (schema.lists and X.schema.lists == schema.lists):
                 raise ValueError(f"X was encoded for other features than those of {owner}.")
             return X
-        if (matrix := _small_and_plain(X, schema)) is not None:
+        matrix = _small_and_plain(X, schema)
+        if matrix is not None:
             return cls(matrix, schema)
         table = _without_query_column(X, qid_column)
         names = _names(table)
         schema.check_same(names, table.shape[1], owner)
+        if schema.lists:
+            schema = schema.placed() if names is None else schema.placed_in(table)
         if names is None and schema.names is not None:
             if schema.categories:
                 raise ValueError(f"{owner} was fitted on a table with categories: pass a table.")
@@ -152,11 +178,28 @@ class Features:
         return type(self), (self.matrix, self.schema)  # LightGBM's bins cannot leave a process
 
 
+def stored_spellings(name: str) -> set[str]:
+    """A column's name, and what LightGBM, `booster_` and an export to LightGBM make of it."""
+    if not NOT_IN_NAMES.search(name):
+        return {name}
+    words = "_".join(re.findall("[A-Za-z0-9]+", name))
+    exported = f"feature_{words}" if words[:1].isdigit() else words
+    return {name, name.replace(" ", "_"), NOT_IN_NAMES.sub("_", name), exported}
+
+
+def _are_stored_as(names: Sequence[str], stored: tuple[str, ...]) -> bool:
+    if tuple(names) == stored:
+        return True
+    if len(names) != len(stored) or set(names) == set(stored):
+        return False
+    return all(theirs in stored_spellings(ours) for ours, theirs in zip(names, stored, strict=True))
+
+
 def _small_and_plain(X: Table, schema: Schema) -> np.ndarray | None:
     """The floats of a serving request, on which the full checks would take as long as the trees."""
-    if not isinstance(X, pd.DataFrame) or schema.categories or not 0 < X.size <= _REQUEST_CELLS:
+    if not isinstance(X, pd.DataFrame) or not 0 < X.size <= _REQUEST_CELLS:
         return None
-    if tuple(X.columns.tolist()) != schema.names:
+    if schema.categories or schema.lists or tuple(X.columns.tolist()) != schema.names:
         return None
     matrix = X.to_numpy()
     return matrix if matrix.dtype in (np.float32, np.float64) else None
@@ -166,9 +209,10 @@ def _without_query_column(X: Table, qid_column: str | None) -> Table:
     frame = as_frame(X)
     if frame is None:
         return _checked_matrix(unmasked(X))
-    if (column := query_column(frame.columns, qid_column)) is not None:
+    column = query_column(frame.columns, qid_column)
+    if column is not None:
         del frame[column]  # the frame is our own shallow copy
-    if frame.empty:
+    if frame.columns.empty:
         raise ValueError(f"X has {frame.shape[0]} rows and {frame.shape[1]} features.")
     return frame
 
@@ -179,9 +223,10 @@ def _checked_matrix(X: Table) -> Table:
         if not X.has_canonical_format:  # LightGBM would not add up repeated entries
             X = X.copy()
             X.sum_duplicates()
-    return check_array(
-        X, accept_sparse="csr", dtype=[np.float64, np.float32], ensure_all_finite=False
-    )
+    if isinstance(X, np.ndarray) and X.dtype == object:  # from a table with nullable types
+        X = np.where(pd.isna(X), np.nan, X)
+    floats = [np.float64, np.float32]
+    return check_array(X, "csr", dtype=floats, ensure_all_finite=False, ensure_min_samples=0)
 
 
 def _names(table: Table) -> tuple[str, ...] | None:
@@ -189,7 +234,8 @@ def _names(table: Table) -> tuple[str, ...] | None:
 
 
 def _learn_schema(table: Table, categorical_features: object) -> Schema:
-    names, n_features = _names(table), table.shape[1]
+    names = _names(table)
+    n_features = table.shape[1]
     if isinstance(categorical_features, str) and categorical_features == "from_dtype":
         positions = [j for j, name in enumerate(names or ()) if is_categorical(table[name])]
     else:

@@ -53,7 +53,8 @@ class Queries:
 def _number_ids(qid: Table, n_rows: int) -> np.ndarray:
     ids = id_series(qid)
     if len(ids) != n_rows:
-        if pd.api.types.is_numeric_dtype(ids := ids.infer_objects()) and ids.sum() == n_rows:
+        ids = ids.infer_objects()
+        if pd.api.types.is_numeric_dtype(ids) and ids.sum() == n_rows:
             raise ValueError(
                 f"qid has {len(ids)} values that add up to the {n_rows} rows, so they look like "
                 "group sizes. Convert them to one id a row: "
@@ -62,11 +63,12 @@ def _number_ids(qid: Table, n_rows: int) -> np.ndarray:
         raise ValueError(f"qid must have one id a row, but has {len(ids)} for {n_rows} rows.")
     codes, distinct = pd.factorize(ids)
     # Nullable and Arrow floats can hold a NaN that pandas does not count as missing.
-    if (missing := np.append(pd.isna(np.asarray(distinct)), True)[codes]).any():
+    missing = np.append(pd.isna(np.asarray(distinct)), True)[codes]
+    if missing.any():
         raise ValueError(
             f"qid is missing in row {row_number(missing.argmax())}. Every row needs a query id."
         )
-    if ids.dtype.kind == "f":
+    if ids.dtype.kind == "f" and n_rows:
         precision = np.finfo(getattr(ids.dtype, "numpy_dtype", ids.dtype))
         if np.abs(distinct).max() >= 2.0 ** (precision.nmant + 1):
             raise ValueError(
@@ -77,7 +79,14 @@ def _number_ids(qid: Table, n_rows: int) -> np.ndarray:
 
 
 def id_series(qid: Table) -> pd.Series:
-    """The ids, one an element, even where each is a tuple."""
+    """The ids, one an element. An id of several fields is a tuple."""
+    ids = _as_series(qid)
+    if ids.dtype.kind in "OV" and len(ids) and isinstance(ids.iloc[0], dict):  # a struct
+        return pd.Series([tuple(id.values()) if isinstance(id, dict) else None for id in ids])
+    return ids
+
+
+def _as_series(qid: Table) -> pd.Series:
     if qid is None:
         raise ValueError("No query ids: pass qid= with one id a row.")
     if isinstance(qid, pd.Series):

@@ -29,7 +29,8 @@ def as_frame(table: Table, what: str = "X") -> pd.DataFrame | None:
         table = table.to_pandas(split_blocks=True, ignore_metadata=True)
     if isinstance(table, pd.DataFrame):
         names = [str(name) for name in table.columns]
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        if repeated:
             raise ValueError(f"{what} has more than one column named {listed(repeated)}.")
         frame = table.copy(deep=False)
         frame.columns = pd.Index(names, dtype=object)
@@ -45,6 +46,8 @@ def as_frame(table: Table, what: str = "X") -> pd.DataFrame | None:
 def _values(column: nw.Series) -> Table:
     if column.dtype in (nw.Categorical, nw.Enum):
         return pd.Categorical(column.to_list())
+    if column.dtype in (nw.Int128, nw.UInt128, nw.Struct):  # NumPy has no such types
+        return pd.Series(column.to_list(), dtype=object)
     values = column.to_numpy()
     return values if values.ndim == 1 else column.to_list()  # nested: refused later, by name
 
@@ -52,6 +55,8 @@ def _values(column: nw.Series) -> Table:
 def as_array(values: Table) -> np.ndarray:
     if hasattr(values, "dictionary_encode"):  # Arrow's own conversion can fill in null categories
         values = values.to_pandas()
+    elif nw.dependencies.is_polars_series(values):
+        values = _values(nw.from_native(values, series_only=True))
     return np.asarray(unmasked(values))
 
 
@@ -78,11 +83,11 @@ def numbers(column: pd.Series, what: str, advice: str = "") -> np.ndarray:
     """A column as float64, with NaN for missing values. Text and dates are refused."""
     if not holds_numbers(column):
         strays = (v for v in column.dropna() if not isinstance(v, Real | Decimal | np.bool_))
-        if example := listed(islice(strays, 1)):
+        example = listed(islice(strays, 1))
+        if example:
             raise ValueError(
                 f"{spelled(what)} must hold numbers, but has {column.dtype} values such as "
-                f"{example}. "
-                f"{advice}".rstrip()
+                f"{example}. {advice}".rstrip()
             )
     if isinstance(column.dtype, pd.CategoricalDtype):
         column = column.astype(object)
@@ -101,7 +106,8 @@ def row_values(values: Table, n_rows: int, what: str, advice: str = "") -> np.nd
     if array.dtype.kind not in "biuf":
         array = numbers(pd.Series(array), what)
     array = array.astype(np.float64)  # a copy: numba compiles anew for a read-only array
-    if not (finite := np.isfinite(array)).all():
+    finite = np.isfinite(array)
+    if not finite.all():
         row = int(finite.argmin())
         raise ValueError(
             f"{spelled(what)} must be finite, but is {array[row]} in row {row_number(row)}."

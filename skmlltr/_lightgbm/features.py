@@ -1,30 +1,24 @@
 """A model's features as LightGBM knows them, and as a `Schema` does."""
 
-import re
+import math
 
 import lightgbm
 
-from skmlltr._data.categories import plain
-from skmlltr._data.features import Schema
+from skmlltr._data.categories import Category, plain
+from skmlltr._data.category_lists import fit_lists
+from skmlltr._data.features import NOT_IN_NAMES, Schema
 from skmlltr._lightgbm.forest import Forest
-
-# Model text is split at spaces and "=", and its JSON dump escapes nothing.
-_REFUSED = re.compile(r'[\s\x00-\x1f=",:\[\]{}\\\ud800-\udfff]')
-
-
-def stored_name(name: str) -> str:
-    return _REFUSED.sub("_", name) or "_"
 
 
 def named(booster: lightgbm.Booster, schema: Schema) -> lightgbm.Booster:
     """The model as LightGBM would have it from the user's own table, for SHAP and its plots."""
-    names = list(map(stored_name, schema.names or ()))
+    names = [NOT_IN_NAMES.sub("_", name) or "_" for name in schema.names or ()]
     if len(set(names)) < len(names):
         names = [f"{name}_{position}" for position, name in enumerate(names)]
     if names and names != booster.feature_name():
         forest = Forest.of(booster).with_features(names, range(len(names)))
         booster = forest.booster(forest.header.get("objective", "lambdarank"))
-    if names or schema.categories:
+    if (names or schema.categories) and not schema.lists:
         coded = schema.categories.items()
         booster.pandas_categorical = [known for at, known in coded if at not in schema.own_codes]
     return booster
@@ -33,17 +27,24 @@ def named(booster: lightgbm.Booster, schema: Schema) -> lightgbm.Booster:
 def schema_from(forest: Forest) -> Schema:
     """What a model that LightGBM trained remembers of its features."""
     names = tuple(forest.header["feature_names"].split(" "))
-    positions, lists = forest.categorical_features(), forest.category_lists()
-    own_codes = () if lists else tuple(positions)
-    if not lists:  # LightGBM read each value as its own code, and lists those that it saw.
-        infos = forest.header["feature_infos"].replace("none", "-1").split()
-        lists = [list(range(max(map(int, infos[j].split(":"))) + 1)) for j in positions]
-    if len(lists) != len(positions):
-        raise ValueError(
-            f"The model has {len(positions)} categorical features but {len(lists)} lists of "
-            "categories, so their codes are unknown. Train it with the unordered category dtype "
-            "on its categorical features, and on no other."
-        )
-    categories = {j: list(map(plain, known)) for j, known in zip(positions, lists, strict=True)}
     unnamed = names == tuple(f"Column_{position}" for position in range(len(names)))
-    return Schema(None if unnamed else names, len(names), categories, own_codes)
+    largest = list(map(_largest_code, forest.header["feature_infos"].split()))
+    lists = tuple(
+        (list(map(plain, known)), [j for j, code in enumerate(largest) if code < len(known)])
+        for known in forest.category_lists()
+    )
+    categorical = forest.categorical_features()
+    codes: dict[int, list[Category]] = {j: list(range(int(largest[j]) + 1)) for j in categorical}
+    schema = Schema(None if unnamed else names, len(names), codes, tuple(categorical), lists)
+    # Most often each categorical feature has a list, and no other has.
+    return schema.placed(categorical) if fit_lists(categorical, lists) else schema
+
+
+def _largest_code(info: str) -> float:
+    """From a feature's range, as in "[0:3]", or its categories. Infinite if they are no codes."""
+    if info == "none":  # the feature was constant
+        return -1
+    values = [float(value) for value in info.strip("[]").split(":")]
+    if info.startswith("[") and not all(value >= 0 and value.is_integer() for value in values):
+        return math.inf
+    return max(values)

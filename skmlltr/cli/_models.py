@@ -1,6 +1,5 @@
 """Loading a saved model, and finding its features in a table."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -8,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from skmlltr._data.features import stored_spellings
 from skmlltr._lightgbm.forest import Forest
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.features import positional_names, prediction_features
@@ -37,7 +37,8 @@ def _is_data(path: Path, format: str | None) -> bool:
 
 def with_features(columns: Columns, *rankers: BaseRanker) -> Columns:
     """Those roles, and the features that the fitted `rankers` need."""
-    needed, categorical = list(columns.needed), list(columns.categorical)
+    needed = list(columns.needed)
+    categorical = list(columns.categorical)
     for schema in map(schema_of, rankers):
         names = schema.names or columns.features
         needed += names
@@ -47,20 +48,25 @@ def with_features(columns: Columns, *rankers: BaseRanker) -> Columns:
 
 def feature_names(ranker: BaseRanker, table: pd.DataFrame) -> list[str]:
     """The columns that hold a fitted ranker's features."""
-    if (names := schema_of(ranker).names) is None:
+    names = schema_of(ranker).names
+    if names is None:
         ranges = Forest.of(ranker.booster_, num_iteration=1).header["feature_infos"]
         return positional_names(table, ranker.n_features_in_, ranges.startswith("none"))
-    stored = {name.replace(" ", "_"): name for name in table}  # as LightGBM spells them
+    others = [column for column in table if column not in names]
+    stored = {spelling: column for column in others for spelling in stored_spellings(column)}
     return [name if name in table else stored.get(name, name) for name in names]
 
 
-def categories(ranker: BaseRanker, names: Sequence[str]) -> dict[str, list[Any]]:
-    """The values that a fitted ranker knows for each categorical feature, under `names`."""
-    return {names[at]: known for at, known in schema_of(ranker).categories.items()}
+def categories(ranker: BaseRanker, table: pd.DataFrame) -> dict[str, list[Any]]:
+    """The values that a fitted ranker knows for each categorical column."""
+    names = feature_names(ranker, table)
+    schema = schema_of(ranker)
+    if schema.lists:
+        schema = schema.placed_in(table.reindex(columns=names))
+    return {names[at]: known for at, known in schema.categories.items()}
 
 
 def features(ranker: BaseRanker, table: pd.DataFrame) -> pd.DataFrame:
     """X for a fitted ranker, from a table that was read `with_features`."""
-    names = feature_names(ranker, table)
-    X = prediction_features(table, names, categories(ranker, names))
-    return X.set_axis(schema_of(ranker).names or range(len(names)), axis=1)
+    X = prediction_features(table, feature_names(ranker, table), categories(ranker, table))
+    return X.set_axis(schema_of(ranker).names or range(X.shape[1]), axis=1)

@@ -182,6 +182,8 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         expected score.
         """
         matrix, n_threads = self._features(X).matrix, thread_count(self.n_jobs)
+        if pred_contrib and not matrix.shape[0]:  # LightGBM would divide by zero
+            return np.empty((0, matrix.shape[1] + 1))
         return cast(
             np.ndarray,
             self.booster_.predict(matrix, pred_contrib=pred_contrib, num_threads=n_threads),

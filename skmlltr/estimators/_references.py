@@ -10,11 +10,10 @@ import numpy as np
 import pandas as pd
 
 from skmlltr._data.columns import without_columns
-from skmlltr._data.features import Features, Schema
+from skmlltr._data.features import Features, Schema, stored_spellings
 from skmlltr._data.query_column import query_column
 from skmlltr._data.tables import Table, as_array, as_frame
 from skmlltr._kernels.jit import thread_count
-from skmlltr._lightgbm.features import stored_name
 from skmlltr._lightgbm.forest import Forest, as_numbers
 from skmlltr._support.names import listed
 from skmlltr._support.wording import spelled
@@ -109,7 +108,7 @@ def _feature_names(model: Model) -> tuple[str, ...]:
 def _among(model: Model, schema: Schema) -> tuple[lightgbm.Booster, Schema]:
     """As `continued`, for a model that may read only some of the features, in any order."""
     names, ours = _feature_names(model), schema.names or ()
-    where = {stored_name(name): at for at, name in enumerate(ours)}
+    where = {spelling: at for at, name in enumerate(ours) for spelling in stored_spellings(name)}
     where |= {name: at for at, name in enumerate(ours)}
     if not ours or not names or [where.get(name) for name in names] == list(range(len(ours))):
         return continued(model, schema, "reference_model")

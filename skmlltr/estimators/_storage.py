@@ -29,7 +29,7 @@ from skmlltr.estimators._state import FORMAT_VERSION, MIGRATIONS, State, from_st
 
 MAX_BYTES = 2**30
 _MEMBER = "skmlltr.json"
-_SCHEMA_KEYS = ("names", "n_features", "categories", "own_codes")
+_SCHEMA_KEYS = ("names", "n_features", "categories", "own_codes", "lists")
 # These are stored by their names and those of their fields, so renaming one needs a migration.
 _RECORDS = (
     Certificate,

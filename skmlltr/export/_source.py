@@ -26,6 +26,13 @@ def read_model(ranker: BaseEstimator | Booster, name: str) -> Model:
         raise ValueError("The model must add up one tree a round: not multiclass, not a forest.")
     features = [str(name) for name in getattr(ranker, "feature_names_in_", booster.feature_name())]
     schema = schema_of(ranker) if isinstance(ranker, BaseRanker) else schema_from(forest)
+    if schema.lists:
+        schema = schema.placed()
+        if list(schema.categories) != forest.categorical_features():
+            raise ValueError(
+                "The LightGBM model has an ordered category, which an export cannot express. "
+                "Train it on that column's codes, as numbers."
+            )
     return Model(name, forest, features, schema.categories)
 
 

@@ -95,7 +95,7 @@ def test_the_gain_is_that_of_the_latest_queries(run, options, shop, spelling):
     [
         (["2024-01-02", "soon"], "--time cannot be read in row 2: 'soon'"),
         (["2024-01-02", ""], "--time is missing in row 2"),
-        (["01/02/2024", "03/04/2024"], "--time is ambiguous"),
+        (["01/02/2024", "03/04/2024"], "row 1: '01/02/2024' is ambiguous"),
     ],
 )
 def test_unreadable_times(refused, days, cause):

@@ -142,3 +142,30 @@ def test_another_librarys_model_is_named_and_its_scores_are_asked_for(refused, r
     lessons = rows.assign(learner=1, attributes=2)[["learner", "attributes", *rows]]
     lessons.to_json("lessons.json", orient="records", lines=True)
     assert models_and_data([Path("lessons.json"), Path("log.csv")], None)[0] == []
+
+
+@pytest.mark.parametrize("name", ["price:float", "7 days [EUR]", 'a "b"', "größe=xl"])
+def test_a_models_lightgbm_export_reads_its_training_file(run, rows, name):
+    rows = rows.rename(columns={"price": name}).assign(**{"shop:token": ["007", "7"] * 120})
+    rows.to_csv("log.csv", index=False)
+    run(f"train log.csv --categorical shop:token {QUICK} --out m")
+    run("export m --to lightgbm --out m.txt")
+    ours, exported = (run(f"predict {m} log.csv --json").json for m in ("m", "m.txt"))
+    assert exported["predictions"] == ours["predictions"]
+    X = rows[[name, "shop:token"]]
+    assert skmlltr.load("m.txt").predict(X).tolist() == [r["score"] for r in ours["predictions"]]
+    run("evaluate m.txt log.csv --labels grade")
+
+
+@pytest.mark.filterwarnings("ignore:The feature .shop. gives the label")
+@pytest.mark.parametrize("known", [[0, 7, 14, 21], ["0", "7", "14", "x"], ["0", "007", "7", "x"]])
+def test_a_category_matches_alike_in_python_and_in_a_command(run, rows, known):
+    X = pd.DataFrame({"shop": pd.Categorical.from_codes(rows["grade"], known)})
+    ranker = skmlltr.LSRanker(n_estimators=3, booster_params={"min_data_per_group": 2}, n_jobs=1)
+    ranker.fit(X, rows["grade"], qid=rows["qid"]).save("m")
+    later = pd.DataFrame({"shop": ["007", "7", "7.0", "99"]})
+    later.to_csv("log.csv", index=False)
+    scores = [row["score"] for row in run("predict m log.csv --json").json["predictions"]]
+    assert scores == ranker.predict(later).tolist()
+    assert scores[1] == scores[2] != scores[3]
+    assert (scores[0] == scores[1]) == (known[1] == 7)

@@ -505,7 +505,7 @@ def test_prediction_reads_columns_as_training_did(write):
     X, _ = split(write(CLEAN))
     later = write("price,note,brand,promo\n2,x,1,0\n3,y,01,1\n4,z,9,1\n5,z,Cafe\u0301,1\n")
     table = read_table(later, text=["brand", "price"])
-    found = prediction_features(table, list(X), {"brand": X["brand"].cat.categories})
+    found = prediction_features(table, list(X), {"brand": list(X["brand"].cat.categories)})
     assert found.dtypes.to_dict() == X.dtypes.to_dict()
     assert found["brand"].tolist() == ["1", "01", np.nan, "Café"]
     assert found["price"].tolist() == [2, 3, 4, 5]

@@ -145,7 +145,7 @@ def test_other_features_are_refused(source, table, message):
         (lightgbm.LGBMRanker, "is not fitted"),
         (lambda: lgbm(kind=lightgbm.LGBMClassifier), "not multiclass"),
         (lambda: lgbm(boosting_type="rf", subsample=0.5, subsample_freq=1), "not a forest"),
-        (lambda: lgbm(CODED, categorical=[1]), "knows no category names"),
+        (lambda: lgbm(CODED, categorical=[1]), "Words and numbers never match"),
     ],
 )
 def test_models_that_cannot_be_continued(source, message):

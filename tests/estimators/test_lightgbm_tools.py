@@ -3,11 +3,14 @@
 import lightgbm
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 import shap
 from numpy.testing import assert_allclose, assert_array_equal
 
 import skmlltr
+from skmlltr.cli import main
+from skmlltr.estimators._seam import reference_scores_of
 from tests.estimators.samples import SMALL_CATEGORIES, branded, quick
 
 X, y, qid = branded()
@@ -69,6 +72,71 @@ def test_a_lightgbm_file_serves_wherever_a_model_is_taken(form, newline, tmp_pat
         for given in ({"reference_model": path}, {"reference_scores": scores})
     )
     assert by_model.constraints_ == by_scores.constraints_
+
+
+DRAWS = np.random.default_rng(0).integers(0, 4, (5, len(X)))
+MIXED = pd.DataFrame(
+    {
+        "ordered": pd.Categorical.from_codes(DRAWS[0], [30, 20, 10, 0], ordered=True),
+        "coded": DRAWS[1],
+        "count": DRAWS[2],
+        "brand": pd.Categorical.from_codes(DRAWS[3], list("zxyw")),
+        "size": pd.Categorical.from_codes(DRAWS[4], ["S", "M", "L", "XL"], ordered=True),
+    }
+)
+MIXTURES = [
+    (["ordered", "count"], "auto"),
+    (["count", "brand"], "auto"),
+    (["coded", "brand"], ["coded", "brand"]),
+    (["ordered", "coded"], ["coded"]),
+    (["coded", "size"], ["coded"]),
+    (list(MIXED), "auto"),
+    (list(MIXED), ["coded", "size"]),
+]
+
+
+def mixed_model(columns, categorical, path):
+    label = sum(np.array([0, 3, 1, 2])[DRAWS[list(MIXED).index(name)]] for name in columns)
+    model = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1, n_jobs=1, **SMALL_CATEGORIES)
+    model.fit(MIXED[columns], label, categorical_feature=categorical).booster_.save_model(path)
+    assert model.feature_importances_.all()
+    return model
+
+
+@pytest.mark.parametrize(("columns", "categorical"), MIXTURES)
+def test_any_mixture_of_categories_is_scored_as_lightgbm_does(columns, categorical, tmp_path):
+    model = mixed_model(columns, categorical, tmp_path / "m.txt")
+    table = MIXED[columns]
+    scores = model.predict(table)
+    skmlltr.load(tmp_path / "m.txt").save(tmp_path / "m")
+    ranker = skmlltr.load(tmp_path / "m")
+    assert_array_equal(ranker.predict(table), scores)
+    assert_array_equal(ranker.predict(table[:1]), scores[:1])
+    assert_array_equal(ranker.booster_.predict(table), scores)
+    assert ranker.score(table, y["relevance"], qid=qid) > 0
+    for initial in (model, tmp_path / "m.txt"):
+        longer = quick().fit(table, y, qid=qid, init_model=initial)
+        assert_array_equal(longer.booster_.predict(table, num_iteration=5), scores)
+    wider = table.assign(new=X["noise"]).iloc[:, ::-1]
+    by_model = reference_scores_of(model, None, quick(), wider)
+    assert_array_equal(np.ravel(by_model), scores)
+
+    table.to_csv(tmp_path / "log.csv", index=False)
+    paths = [str(tmp_path / name) for name in ("m.txt", "log.csv", "scores.csv")]
+    assert main(["predict", *paths[:2], "--out", paths[2]]) == 0
+    assert_allclose(pd.read_csv(paths[2])["score"], scores)
+
+
+def test_categories_whose_column_cannot_be_told_are_refused(tmp_path):
+    mixed_model(["coded", "brand"], ["coded", "brand"], tmp_path / "m.txt")
+    unseen = pd.DataFrame({"coded": [1], "brand": ["new"]})
+    with pytest.raises(ValueError, match="same columns have the category dtype"):
+        skmlltr.load(tmp_path / "m.txt").predict(unseen)
+    model = mixed_model(["ordered", "coded"], ["coded"], tmp_path / "m.txt")
+    with pytest.raises(ValueError, match="also an ordered one"):
+        quick(categorical_features=["coded"]).fit(
+            MIXED[["ordered", "coded"]], y, qid=qid, init_model=model
+        )
 
 
 def test_a_truncated_or_multiclass_lightgbm_file_is_refused(tmp_path):

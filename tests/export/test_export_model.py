@@ -192,7 +192,7 @@ def test_what_is_not_one_fitted_ranker_is_refused(ranker, tmp_path):
         (LinearRegression().fit(*rows), TypeError, "not a LinearRegression"),
         (lightgbm.LGBMClassifier(**quick).fit(*rows), ValueError, "not multiclass"),
         (forest.fit(*rows), ValueError, "not a forest"),
-        (lightgbm.LGBMRegressor(**quick).fit(ordered, rows[1]), ValueError, "codes are unknown"),
+        (lightgbm.LGBMRegressor(**quick).fit(ordered, rows[1]), ValueError, "an ordered category"),
         ("model.skmlltr", TypeError, "not a str"),
     ]:
         with pytest.raises(error, match=advice):

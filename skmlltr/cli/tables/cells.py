@@ -3,13 +3,15 @@
 import glob
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+
+from skmlltr._data.features import stored_spellings
 
 MISSING = ("", "null", "na", "nan", "n/a", "#n/a", "\\n")
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -24,7 +26,8 @@ def parse_number(cell: str, decimal: str) -> float | None:
     """The number that a cell spells, or None. The other mark may only separate thousands."""
     cell = cell.strip().lower().replace("\N{MINUS SIGN}", "-")
     cell = cell.translate(_SWAP_MARKS) if decimal == "," else cell
-    if grouped := _GROUPED.fullmatch(cell):
+    grouped = _GROUPED.fullmatch(cell)
+    if grouped:
         cell = cell.replace(grouped[1], "")
     return float(cell) if _NUMBER.fullmatch(cell) else _TRUTH.get(cell)
 
@@ -32,6 +35,11 @@ def parse_number(cell: str, decimal: str) -> float | None:
 def folded(name: str) -> str:
     """What is left of a name without its letter case, its padding and the form of its accents."""
     return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def is_among(name: str, wanted: Collection[str]) -> bool:
+    """Whether one of the `folded` names that options or models give could mean this column."""
+    return any(folded(spelling) in wanted for spelling in stored_spellings(name))
 
 
 def clean_text(values: Any) -> pd.Series:

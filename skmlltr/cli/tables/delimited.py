@@ -15,7 +15,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skmlltr.cli.tables.cells import MISSING, clean_text, database, folded, parse_number, pattern
+from skmlltr.cli.tables.cells import (
+    MISSING,
+    clean_text,
+    database,
+    is_among,
+    parse_number,
+    pattern,
+)
 from skmlltr.datasets._text import BLOCK, MAX_LINE_LENGTH, open_bytes, open_text
 
 MAX_COLUMNS = 5_000
@@ -108,7 +115,7 @@ def _table(
             raise ValueError(f"{failure}: it has {count} columns named {name!r}.")
     n_named = max((at + 1 for at, name in enumerate(names) if name), default=1)
     names += [""] * (len(options["columns"]) - len(names))
-    marks = {at: _marks(top[skip:], at) for at, n in enumerate(names) if folded(n) not in text}
+    marks = {at: _marks(top[skip:], at) for at, n in enumerate(names) if not is_among(n, text)}
     # A file has one decimal mark, which a column shows if it can be read with no other.
     shown = [found for found in marks.values() if len(found) == 1]
     mark = mark or max(sorted(shown, reverse=True), key=shown.count, default=None)

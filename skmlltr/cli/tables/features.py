@@ -30,9 +30,10 @@ def training_data(
     found = targets(table, columns)
     names = columns.feature_names(table.columns, no_features)
     untyped = table.attrs.get("format") in ("csv", "tsv")
+    # Where an earlier model has "01" and "1", the number 1 would not say which it is.
+    texts = {name for name, values in (known or {}).items() if str in map(type, values)}
     categories = {
-        name: learn(table[name], untyped, (known or {}).get(name, ()))
-        for name in columns.categorical
+        name: learn(table[name], untyped and name not in texts) for name in columns.categorical
     }
     advice = "Name categories in --categorical, and leave out the rest, as in --drop {}."
     return _features(table, names, categories, advice), found

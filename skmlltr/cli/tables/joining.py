@@ -10,8 +10,8 @@ from urllib.parse import unquote
 import numpy as np
 import pandas as pd
 
+from skmlltr._data.categories import typed
 from skmlltr._support.names import listed
-from skmlltr.cli.tables.categories import typed
 from skmlltr.cli.tables.cells import folded
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.formats import read_table, row_files_of

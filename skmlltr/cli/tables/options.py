@@ -60,7 +60,7 @@ class FileOptions:
         """X and the rest, ordered and spelt as an `earlier` model has them."""
         table = self.read(paths, columns)
         own = feature_names(earlier, table) if hasattr(earlier, "feature_names_in_") else []
-        X, found = training_data(table, columns, categories(earlier, own) if own else None)
+        X, found = training_data(table, columns, categories(earlier, table) if own else None)
         return X[own] if set(own) == set(X) else X, found
 
     def read_validation(

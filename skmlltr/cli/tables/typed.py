@@ -11,7 +11,7 @@ from typing import Any
 
 import pandas as pd
 
-from skmlltr.cli.tables.cells import clean_text, database, folded, pattern
+from skmlltr.cli.tables.cells import clean_text, database, folded, is_among, pattern
 
 _PARQUET = "read_parquet($file, hive_partitioning = false)"
 _PARQUET_NUMBER = re.compile(r"BOOLEAN|FLOAT|DOUBLE|U?(TINYINT|SMALLINT|INTEGER|BIGINT)")
@@ -27,7 +27,7 @@ def read_parquet(file: Path, path: Path, text: Collection[str]) -> pd.DataFrame:
         names = _parquet_names(connection, source)
         described = connection.execute(f"DESCRIBE FROM {_PARQUET}", source).fetchall()
         stored = [kind for _, kind, *_ in described]
-        kinds = [_kind(kind, folded(n) in text) for n, kind in zip(names, stored, strict=True)]
+        kinds = [_kind(kind, is_among(n, text)) for n, kind in zip(names, stored, strict=True)]
         columns = ", ".join(f"#{at}::{kind}" for at, kind in enumerate(kinds, 1))
         table = connection.execute(f"SELECT {columns} FROM {_PARQUET}", source).df()
     if len(set(names)) < len(names):
@@ -70,13 +70,13 @@ def read_json(file: Path, path: Path, text: Collection[str]) -> pd.DataFrame:
             raise ValueError(f"{failure}: it needs one object a row, with a key for each column.")
         keys = pd.Series(list(stored))
         for _, distinct in keys.groupby(keys.groupby(keys.map(folded)).cumcount()):
-            kinds = {key: _json_kind(stored[key], folded(key) in text) for key in distinct}
+            kinds = {key: _json_kind(stored[key], is_among(key, text)) for key in distinct}
             table = connection.execute(f"FROM {_JSON}", source | {"kinds": kinds}).df()
             for (key, kind), (_, values) in zip(kinds.items(), table.items(), strict=True):
                 columns[key] = clean_text(values) if kind == "VARCHAR" else values
     first_spellings: dict[str, str] = {}
     for key in stored:
-        if folded(key) in text and stored[key] in _JSON_NUMBERS:
+        if is_among(key, text) and stored[key] in _JSON_NUMBERS:
             columns[key] = _numbers_unless_rounded(columns[key])
         first = first_spellings.setdefault(folded(key), key)
         if first != key and not (columns[first].notna() & columns[key].notna()).any():

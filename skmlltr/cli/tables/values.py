@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from skmlltr._data.categories import typed
 from skmlltr._data.times import row_times
 from skmlltr._support.names import listed, suggestion
 from skmlltr.cli._options import names
-from skmlltr.cli.tables.categories import typed
 from skmlltr.cli.tables.cells import folded, parse_number
 from skmlltr.cli.tables.formats import row_files_of
 from skmlltr.cli.tables.spreadsheets import refuse_rounded
