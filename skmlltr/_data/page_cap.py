@@ -12,6 +12,7 @@ from skmlltr._data.columns import column_of
 from skmlltr._data.queries import Queries
 from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import in_parts
+from skmlltr._kernels.ordering import ranked_rows
 from skmlltr._kernels.pages import cap_pages
 from skmlltr._support.wording import spelled
 
@@ -42,7 +43,8 @@ class PageCap:
         positions = np.empty(len(scores), dtype=np.int64)
         capped = np.empty(len(scores))
         caps = (self.values, self.most, self.k)
-        in_parts(cap_pages, queries.offsets, queries.rows, scores, *caps, positions, capped)
+        ranked = ranked_rows(queries.offsets, queries.rows, scores)
+        in_parts(cap_pages, queries.offsets, ranked, scores, *caps, positions, capped)
         return positions, capped
 
 

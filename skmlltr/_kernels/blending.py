@@ -4,7 +4,6 @@ import numpy as np
 from numba import float32
 
 from skmlltr._kernels.jit import kernel
-from skmlltr._kernels.ordering import longest_query
 
 
 @kernel(fastmath=True)
@@ -13,7 +12,8 @@ def inner_products(
 ) -> None:
     """The Gram matrix of each block of rows. Not BLAS, whose threads compete with LightGBM's."""
     for block in range(first, last):
-        start, end = np.uint64(offsets[block]), np.uint64(offsets[block + 1])
+        start = np.uint64(offsets[block])  # unsigned, so that the loop vectorises
+        end = np.uint64(offsets[block + 1])
         for a in range(len(gradients)):
             for b in range(a + 1):
                 total = 0.0
@@ -33,19 +33,11 @@ def blend(
     blended: np.ndarray,
 ) -> None:
     """Add the labels under `weights` (queries x labels) to `blended`, in the caller's row order."""
-    sums = np.empty((2, longest_query(offsets, first, last)), dtype=np.float32)
     for query in range(first, last):
-        # Unsigned indices need no check for wrap-around, so the loops vectorise.
-        start, size = np.uint64(offsets[query]), np.uint64(offsets[query + 1] - offsets[query])
-        for i in range(size):
-            sums[0, i] = sums[1, i] = 0
-        for label in range(weights.shape[1]):
-            weight = float32(weights[query, label])
-            if weight != 0:
-                for i in range(size):
-                    sums[0, i] += weight * derivatives[0, label, start + i]
-                    sums[1, i] += weight * derivatives[1, label, start + i]
-        for i in range(size):
-            row = np.uint64(ranked_rows[start + i])
-            blended[0, row] += sums[0, i]
-            blended[1, row] += sums[1, i]
+        for at in range(np.uint64(offsets[query]), np.uint64(offsets[query + 1])):
+            gradient = hessian = float32(0)
+            for label in range(weights.shape[1]):
+                gradient += float32(weights[query, label]) * derivatives[0, label, at]
+                hessian += float32(weights[query, label]) * derivatives[1, label, at]
+            blended[0, ranked_rows[at]] += gradient
+            blended[1, ranked_rows[at]] += hessian

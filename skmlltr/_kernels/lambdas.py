@@ -1,190 +1,190 @@
 """The LambdaMART kernel: costs, gradients and Hessians of all labels in one pass.
 
-The sort, the sigmoid and the logarithm do not depend on the label, so each is computed once.
-The pair loops run over padded float32 scratch rows, sixteen lanes at a time.
+The sigmoid and the logarithm do not depend on the label, so each is computed once a pair. A query
+is first copied into a float32 table with a column for each rank, where the pairs of the row at
+rank i with the rows j below it are computed sixteen at a time.
 """
 
 import numpy as np
 from numba import float32
 
 from skmlltr._kernels.jit import kernel, subroutine
-from skmlltr._kernels.lanes import LANES, Lanes, if_greater, load, padded, spread, store, total
-from skmlltr._kernels.ordering import longest_query, rank_order
-from skmlltr._kernels.ties import average_discounts, cut_tie_cost, tie_end
+from skmlltr._kernels.lanes import (
+    LANES,
+    Lanes,
+    if_greater,
+    load,
+    new_table,
+    padded,
+    spread,
+    store,
+    total,
+)
+from skmlltr._kernels.ordering import room_for
+from skmlltr._kernels.ties import average_discounts, cut_tie_cost
 
 _REBASE_MARGIN = 8.0  # how far a row may lie below the one that exponentials are relative to
 _NEGLIGIBLE_MARGIN = -60.0  # below this, products with the exponential would be subnormal
+_NO_PAIRS = -1  # in place of the total pull of a label that is constant in a query
 
-# Scratch rows that all labels share. For the pair (i, j), with i ranked above j, "right" is the
-# case that i has the larger gain and "wrong" the case that j has.
-(
-    _RANK,
-    _MARGIN,
-    _ODDS,
-    _PULL_RIGHT,
-    _PULL_WRONG,
-    _CURVATURE,
-    _LOSS_RIGHT,
-    _LOSS_WRONG,
-    _SHARED_ROWS,
-) = range(9)
+# The table's first rows serve all labels. A pair is "right" if i has the larger gain.
+_RANK, _MARGIN, _ODDS, _CURVATURE, _PULL_RIGHT, _PULL_WRONG, _LOSS_RIGHT, _LOSS_WRONG = range(8)
+_SHARED_ROWS = 8
+# Each label then has these rows, which are counted from the one that the code calls `own`.
+_GAIN, _WIDTH, _DISCOUNT, _NOISY_DISCOUNT, _TIE_DISCOUNT, _TIE_GAP, _GRADIENT, _HESSIAN = range(8)
+_LABEL_ROWS = 8
+
+
+def lambdas(
+    first: int, last: int, offsets: np.ndarray, discounts: np.ndarray, *arguments: object
+) -> None:
+    """Run `_lambdas`. The `discounts` (labels x padded ranks) never rise."""
+    room = room_for(first, last, offsets)
+    table = new_table(_SHARED_ROWS + len(discounts) * _LABEL_ROWS, room)
+    table[_SHARED_ROWS + _DISCOUNT :: _LABEL_ROWS] = discounts[:, :room]
+    table[_SHARED_ROWS + _NOISY_DISCOUNT :: _LABEL_ROWS] = discounts[:, :room]
+    table[_SHARED_ROWS + _WIDTH :: _LABEL_ROWS] = 1
+    scratch = np.empty((3, room + 1)), np.empty(room, dtype=np.uint32), np.empty(len(discounts))
+    _lambdas(first, last, offsets, *arguments, table, np.empty(room), *scratch)
 
 
 @kernel()
-def lambdas(
+def _lambdas(
     first: int,
     last: int,
     offsets: np.ndarray,
-    rows: np.ndarray,
+    ranked_rows: np.ndarray,
+    noisy_ranks: np.ndarray,
     scores: np.ndarray,
     gains: np.ndarray,
     widths: np.ndarray,
     weights: np.ndarray,
-    discounts: np.ndarray,
     sigmoid: float,
     truncation: int,
     normalize: bool | None,
-    noise: np.ndarray,
-    ranked_rows: np.ndarray,
     derivatives: np.ndarray,
     costs: np.ndarray,
+    table: np.ndarray,
+    ranked: np.ndarray,
+    tie_sums: np.ndarray,
+    tie_order: np.ndarray,
+    total_pull: np.ndarray,
 ) -> None:
-    """Fill the last three arguments.
+    """Fill `derivatives`, in the order of `ranked_rows`, and `costs`. What follows is scratch.
 
-    `gains` (labels x rows) are as `normalize_gains` leaves them, with 0 the least of each query.
-    A pair counts by the product of its rows' `widths`, if there are any.
-    `discounts` (labels x padded ranks) never rise. `weights` and `costs` are queries x labels.
-    Gradients and Hessians are written query by query in ranked order, and `ranked_rows` gives
-    their rows. They take tied rows in their given order, as LightGBM's do; costs average over ties.
-    With `noise`, a value a row, derivatives weigh a pair by the ranks of the scores plus the noise.
+    `gains` (labels x rows) are divided by their query's norm, and 0 is the least of each query.
+    A pair counts by the product of its rows' `widths`, if there are any. `weights` and `costs` are
+    queries x labels. Derivatives take tied rows in their given order, as LightGBM's do, and weigh
+    a pair by the rows' `noisy_ranks`, if there are any. Costs average over the orders of ties.
     `normalize` is True or None, under which numba does not compile that part.
     """
     n_labels = len(gains)
-    room = padded(longest_query(offsets, first, last))
-    unsorted, ranked, order = np.empty(room), np.empty(room), np.empty(room, dtype=np.uint32)
-    shared = np.zeros((_SHARED_ROWS, room), dtype=np.float32)
-    gain = np.zeros((n_labels, room), dtype=np.float32)
-    row_width, weighted = np.zeros((n_labels, room), dtype=np.float32), widths.size > 0
-    gradient = np.zeros((n_labels, room), dtype=np.float32)
-    hessian = np.zeros((n_labels, room), dtype=np.float32)
-    means = np.zeros((n_labels, room), dtype=np.float32)
-    gaps = np.zeros((n_labels, room), dtype=np.float32)
-    noisy = noise.size > 0
-    shaken = np.zeros((n_labels, room), dtype=np.float32) if noisy else discounts
-    total_pull, has_pairs = np.empty(n_labels), np.empty(n_labels)
-
+    weighted = widths.size > 0
+    noisy = noisy_ranks.size > 0
     for query in range(first, last):
-        start, size = offsets[query], offsets[query + 1] - offsets[query]
-        width = padded(size)
-        query_rows, query_ranked_rows = rows[start:], ranked_rows[start:]
-        for i in range(size):
-            unsorted[i] = scores[np.uint64(query_rows[i])]
-        rank_order(unsorted, size, order)
-        for j in range(size):
-            ranked[j] = unsorted[order[j]]
-            query_ranked_rows[j] = query_rows[order[j]]
-            shared[_RANK, j] = j
-        for j in range(size, width):
-            shared[_RANK, j] = 0  # the padding is below no row, and so in no pair
-            ranked[j] = ranked[size - 1]
+        start = np.uint64(offsets[query])  # an unsigned index needs no check for wrap-around
+        size = offsets[query + 1] - offsets[query]
+        tied = False
+        for j in range(padded(size)):
+            if j < size:
+                ranked[j] = scores[ranked_rows[start + np.uint64(j)]]
+                tied |= j > 0 and ranked[j] == ranked[j - 1]
+            table[_RANK, j] = j if j < size else 0  # the padding is below no row, so in no pair
+        cut_tie = truncation  # where a tie starts that reaches past the truncation
+        while truncation < size and cut_tie and ranked[cut_tie - 1] == ranked[truncation]:
+            cut_tie -= 1
+
         for label in range(n_labels):
-            total_pull[label] = costs[query, label] = 0
-            query_gains, any_gain = gains[label, start:], False
-            for j in range(size):
-                gain[label, j] = value = query_gains[order[j]]
-                any_gain |= value > 0
-                row_width[label, j] = widths[label, start + order[j]] if weighted else 1
-            has_pairs[label] = any_gain
-            for j in range(width):
-                gradient[label, j] = hessian[label, j] = 0
-
-        if noisy:
-            for j in range(size):
-                unsorted[j] = ranked[j] + noise[start + j]
-            rank_order(unsorted, size, order)
-            for label in range(n_labels):
-                for rank in range(size):
-                    shaken[label, order[rank]] = discounts[label, rank]
-
-        tied, cut_tie = False, truncation  # where a tie starts that reaches past the truncation
-        for j in range(1, size):
-            tied |= ranked[j] == ranked[j - 1]
-        if tied:
-            average_discounts(ranked, size, discounts, truncation, means, gaps)
-            while truncation < size and cut_tie and ranked[cut_tie - 1] == ranked[truncation]:
-                cut_tie -= 1
+            own = _SHARED_ROWS + label * _LABEL_ROWS
+            has_pairs = False
+            for j in range(np.uint64(size)):
+                row = np.uint64(ranked_rows[start + j])
+                table[own + _GAIN, j] = gains[label, row]
+                has_pairs |= gains[label, row] > 0
+                if weighted:
+                    table[own + _WIDTH, j] = widths[label, row]
+                if noisy:
+                    table[own + _NOISY_DISCOUNT, j] = table[own + _DISCOUNT, noisy_ranks[row]]
+            costs[query, label] = 0
+            total_pull[label] = 0 if has_pairs else _NO_PAIRS
+            if tied and has_pairs:
+                average_discounts(
+                    ranked, size, truncation,
+                    table[own + _DISCOUNT], table[own + _TIE_DISCOUNT], table[own + _TIE_GAP],
+                )  # fmt: skip
 
         base = 0
-        for i in range(min(truncation, size - 1)):
+        for i in range(truncation if truncation < size else size - 1):
             if i == 0 or sigmoid * (ranked[base] - ranked[i]) > _REBASE_MARGIN:
                 base = i
-                _exponentials(base, size, ranked, sigmoid, shared)
-            _pair_terms(i, width, shared)
+                _exponentials(table, base, size, ranked, sigmoid)
+            _pair_terms(table, i, size)
             if normalize is not None and ranked[0] != ranked[size - 1]:
-                _divide_by_distance(i, width, ranked, shared)
+                _divide_by_distance(table, i, size, ranked)
             for label in range(n_labels):
-                if not has_pairs[label]:
+                own = _SHARED_ROWS + label * _LABEL_ROWS
+                if total_pull[label] == _NO_PAIRS:
                     continue
-                cost = _add_pairs(
-                    i, label, width, shared, gain, discounts, noisy, shaken, weighted, row_width,
-                    tied, means, gaps, gradient, hessian,
-                )  # fmt: skip
+                cost = _add_pairs(table, own, i, size, weighted, noisy, tied)
                 if i < cut_tie:
                     costs[query, label] += cost
-                if normalize is not None:
-                    pull = _absolute_pull(i, label, width, shared, gain, shaken, row_width)
-                    total_pull[label] += 2 * sigmoid * pull
-            for label in range(n_labels if i == cut_tie else 0):
-                if has_pairs[label]:
+                elif i == cut_tie:
                     costs[query, label] += cut_tie_cost(
-                        i, tie_end(ranked, i, size), size, truncation, gain[label],
-                        row_width[label], discounts[label], means[label], gaps[label, i],
-                        shared[_LOSS_RIGHT], shared[_LOSS_WRONG],
+                        ranked, i, size, truncation, table[own + _GAIN], table[own + _WIDTH],
+                        table[own + _DISCOUNT], table[own + _TIE_DISCOUNT],
+                        table[own + _TIE_GAP, i], table[_LOSS_RIGHT], table[_LOSS_WRONG], tie_sums,
+                        tie_order,
                     )  # fmt: skip
+                if normalize is not None:
+                    total_pull[label] += 2 * sigmoid * _absolute_pull(table, own, i, size)
 
         for label in range(n_labels):
+            own = _SHARED_ROWS + label * _LABEL_ROWS
             costs[query, label] *= weights[query, label]
             scale = weights[query, label] * sigmoid
             if normalize is not None and total_pull[label] > 0:
                 scale *= np.log1p(total_pull[label]) / (np.log(2) * total_pull[label])
             for j in range(np.uint64(size)):
-                at = np.uint64(start) + j
-                derivatives[0, label, at] = gradient[label, j] * float32(scale)
-                derivatives[1, label, at] = hessian[label, j] * float32(scale * sigmoid)
+                derivatives[0, label, start + j] = table[own + _GRADIENT, j] * float32(scale)
+                derivatives[1, label, start + j] = table[own + _HESSIAN, j] * float32(
+                    scale * sigmoid
+                )
+                table[own + _GRADIENT, j] = table[own + _HESSIAN, j] = 0
 
 
 @kernel(inline="always")
 def _exponentials(
-    base: int, size: int, ranked: np.ndarray, sigmoid: float, shared: np.ndarray
+    table: np.ndarray, base: int, size: int, ranked: np.ndarray, sigmoid: float
 ) -> None:
     """Margins below row `base` and their exponentials: one a row, in place of one a pair."""
     for j in range(base, size):
         margin = float32(sigmoid * (ranked[j] - ranked[base]))
-        shared[_MARGIN, j] = margin
-        shared[_ODDS, j] = np.exp(margin) if margin > _NEGLIGIBLE_MARGIN else 0
+        table[_MARGIN, j] = margin
+        table[_ODDS, j] = np.exp(margin) if margin > _NEGLIGIBLE_MARGIN else 0
 
 
 @kernel(inline="always")
-def _lanes_below(i: int, width: int) -> range:
+def _lanes_below(i: int, size: int) -> range:
     """Where the runs of lanes start that hold the rows below `i`."""
-    return range((i + 1) // LANES * LANES, width, LANES)
+    return range((i + 1) // LANES * LANES, size, LANES)
 
 
 @kernel(inline="always")
-def _pair_terms(i: int, width: int, shared: np.ndarray) -> None:
+def _pair_terms(table: np.ndarray, i: int, size: int) -> None:
     """All that the pairs (i, j) need but the label. Rows at or above i get a weight of zero."""
-    margin, inverse_odds = shared[_MARGIN, i], 1 / shared[_ODDS, i]
-    for j in _lanes_below(i, width):
-        weight = if_greater(load(shared, _RANK, j), i, 1, 0)
-        odds = load(shared, _ODDS, j) * inverse_odds
+    margin = table[_MARGIN, i]
+    inverse_odds = 1 / table[_ODDS, i]
+    for j in _lanes_below(i, size):
+        weight = if_greater(load(table, _RANK, j), i, 1, 0)
+        odds = load(table, _ODDS, j) * inverse_odds
         odds = if_greater(1, odds, odds, 1)
         stays = 1 / (1 + odds)
         loss = _log1p(odds)
-        store(shared, _PULL_RIGHT, j, weight * stays * odds)
-        store(shared, _PULL_WRONG, j, weight * stays)
-        store(shared, _CURVATURE, j, weight * stays * odds * stays)
-        store(shared, _LOSS_RIGHT, j, weight * loss)
-        store(shared, _LOSS_WRONG, j, weight * (loss + (margin - load(shared, _MARGIN, j))))
+        store(table, _PULL_RIGHT, j, weight * stays * odds)
+        store(table, _PULL_WRONG, j, weight * stays)
+        store(table, _CURVATURE, j, weight * stays * odds * stays)
+        store(table, _LOSS_RIGHT, j, weight * loss)
+        store(table, _LOSS_WRONG, j, weight * (loss + (margin - load(table, _MARGIN, j))))
 
 
 @kernel(inline="always")
@@ -196,79 +196,60 @@ def _log1p(x: Lanes) -> Lanes:
     return u * ((2 + 2 / 3 * v) + w * ((2 / 5 + 2 / 7 * v) + w * (2 / 9 + 2 / 11 * v)))
 
 
-@subroutine
-def _divide_by_distance(i: int, width: int, ranked: np.ndarray, shared: np.ndarray) -> None:
-    """The per-pair half of LightGBM's `lambdarank_norm`."""
-    score = ranked[i]
-    for j in range(width):
-        factor = float32(1) / float32(0.01 + abs(score - ranked[j]))
-        shared[_PULL_RIGHT, j] *= factor
-        shared[_PULL_WRONG, j] *= factor
-        shared[_CURVATURE, j] *= factor
-
-
 @kernel(inline="always")
 def _add_pairs(
-    i: int,
-    label: int,
-    width: int,
-    shared: np.ndarray,
-    gain: np.ndarray,
-    discounts: np.ndarray,
-    noisy: bool,
-    shaken: np.ndarray,
-    weighted: bool,
-    row_width: np.ndarray,
-    tied: bool,
-    means: np.ndarray,
-    gaps: np.ndarray,
-    gradient: np.ndarray,
-    hessian: np.ndarray,
+    table: np.ndarray, own: int, i: int, size: int, weighted: bool, noisy: bool, tied: bool
 ) -> np.float32:
     """Add one label's pairs (i, j) to its derivatives, and return their cost."""
-    own_gain, own_discount, own_shaken = gain[label, i], discounts[label, i], shaken[label, i]
-    own_mean, within_tie = means[label, i], gaps[label, i]
-    cost = own_pull = own_curvature = spread(0)
-    for j in _lanes_below(i, width):
-        gap = own_gain - load(gain, label, j)
+    gain = table[own + _GAIN, i]
+    width = table[own + _WIDTH, i]
+    discount = table[own + _DISCOUNT, i]
+    noisy_discount = table[own + _NOISY_DISCOUNT, i]
+    tie_discount = table[own + _TIE_DISCOUNT, i]
+    within_tie = table[own + _TIE_GAP, i]
+    cost = pull_on_i = curvature_at_i = spread(0)
+    for j in _lanes_below(i, size):
+        gap = gain - load(table, own + _GAIN, j)
         if weighted:
-            gap = gap * load(row_width, label, j) * row_width[label, i]
-        swap = gap * (own_discount - load(discounts, label, j))
-        felt = gap * abs(own_shaken - load(shaken, label, j)) if noisy else swap
-        pull = felt * _by_case(gap, shared, _PULL_RIGHT, _PULL_WRONG, j)
-        curvature = abs(felt) * load(shared, _CURVATURE, j)
+            gap = gap * load(table, own + _WIDTH, j) * width
+        swap = trained = gap * (discount - load(table, own + _DISCOUNT, j))
+        if noisy:
+            trained = gap * abs(noisy_discount - load(table, own + _NOISY_DISCOUNT, j))
         if tied:
-            between_ties = own_mean - load(means, label, j)
+            between_ties = tie_discount - load(table, own + _TIE_DISCOUNT, j)
             swap = gap * if_greater(between_ties, 0, between_ties, within_tie)
-        cost += abs(swap) * _by_case(gap, shared, _LOSS_RIGHT, _LOSS_WRONG, j)
-        store(gradient, label, j, load(gradient, label, j) + pull)
-        store(hessian, label, j, load(hessian, label, j) + curvature)
-        own_pull += pull
-        own_curvature += curvature
-    gradient[label, i] -= total(own_pull)
-    hessian[label, i] += total(own_curvature)
+        pull = trained * if_greater(
+            gap, 0, load(table, _PULL_RIGHT, j), load(table, _PULL_WRONG, j)
+        )
+        loss = if_greater(gap, 0, load(table, _LOSS_RIGHT, j), load(table, _LOSS_WRONG, j))
+        curvature = abs(trained) * load(table, _CURVATURE, j)
+        store(table, own + _GRADIENT, j, load(table, own + _GRADIENT, j) + pull)
+        store(table, own + _HESSIAN, j, load(table, own + _HESSIAN, j) + curvature)
+        cost += abs(swap) * loss
+        pull_on_i += pull
+        curvature_at_i += curvature
+    table[own + _GRADIENT, i] -= total(pull_on_i)
+    table[own + _HESSIAN, i] += total(curvature_at_i)
     return total(cost)
 
 
 @subroutine
-def _absolute_pull(
-    i: int,
-    label: int,
-    width: int,
-    shared: np.ndarray,
-    gain: np.ndarray,
-    discounts: np.ndarray,
-    row_width: np.ndarray,
-) -> float:
-    pull = spread(0)
-    for j in _lanes_below(i, width):
-        gap = gain[label, i] - load(gain, label, j)
-        swap = gap * (discounts[label, i] - load(discounts, label, j))
-        swap = swap * load(row_width, label, j)
-        pull += abs(swap) * _by_case(gap, shared, _PULL_RIGHT, _PULL_WRONG, j)
-    return total(pull) * row_width[label, i]
+def _divide_by_distance(table: np.ndarray, i: int, size: int, ranked: np.ndarray) -> None:
+    """The half of LightGBM's `lambdarank_norm` that acts on each pair."""
+    for j in range(size):
+        factor = float32(1) / float32(0.01 + abs(ranked[i] - ranked[j]))
+        table[_PULL_RIGHT, j] *= factor
+        table[_PULL_WRONG, j] *= factor
+        table[_CURVATURE, j] *= factor
 
 
-@kernel(inline="always")
-def _by_case(gap: Lanes, shared: np.ndarray, right: int, wrong: int, j: int) -> Lanes:
-    return if_greater(gap, 0, load(shared, right, j), load(shared, wrong, j))
+@subroutine
+def _absolute_pull(table: np.ndarray, own: int, i: int, size: int) -> float:
+    """What the other half divides each query by, for the pairs (i, j)."""
+    summed = spread(0)
+    for j in _lanes_below(i, size):
+        gap = table[own + _GAIN, i] - load(table, own + _GAIN, j)
+        swap = gap * (table[own + _NOISY_DISCOUNT, i] - load(table, own + _NOISY_DISCOUNT, j))
+        pull = if_greater(gap, 0, load(table, _PULL_RIGHT, j), load(table, _PULL_WRONG, j))
+        summed += abs(swap) * load(table, own + _WIDTH, j) * pull
+    return total(summed) * table[own + _WIDTH, i]

@@ -9,12 +9,13 @@ Lanes take `+ - * /` and `abs`. Beside lanes, a number stands for lanes that all
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import extending, types
 from numba.core import cgutils
 from numba.extending import lower_builtin, models, register_model, type_callable
 
-from skmlltr._kernels.jit import kernel
+from skmlltr._kernels.jit import subroutine
 
 intrinsic: Any = extending.intrinsic  # whose stubs keep the first argument, which callers omit
 
@@ -36,10 +37,18 @@ class _LanesModel(models.PrimitiveModel):
 _TYPE = _LanesType("lanes")
 
 
-@kernel(inline="always")
+@subroutine
 def padded(size: int) -> int:
     """The least multiple of `LANES` that holds `size` values."""
     return (size + LANES - 1) // LANES * LANES
+
+
+def new_table(n_rows: int, n_columns: int) -> np.ndarray:
+    """Zeros for `load` and `store`, placed so that no run of lanes straddles two cache lines."""
+    size = n_rows * n_columns
+    zeros = np.zeros(size + LANES, dtype=np.float32)
+    start = -zeros.ctypes.data // zeros.itemsize % LANES
+    return zeros[start : start + size].reshape(n_rows, n_columns)
 
 
 @intrinsic

@@ -6,29 +6,33 @@ from skmlltr._kernels.jit import kernel
 
 
 @kernel()
-def look_up(
-    before: np.ndarray, after: np.ndarray, edges: np.ndarray, leaves: np.ndarray
-) -> np.ndarray:
-    found = np.empty(len(after), dtype=np.int32)
-    for row in range(len(after)):
-        change, position, span = after[row] - before[row], 0, len(leaves)
-        while span > 1:  # a binary search without a branch to mispredict
+def look_up(changes: np.ndarray, edges: np.ndarray, leaves: np.ndarray, found: np.ndarray) -> None:
+    """Fill `found` with `leaves[np.searchsorted(edges, changes)]`, with no branch to mispredict."""
+    for row in range(len(changes)):
+        position = 0
+        span = len(leaves)
+        while span > 1:
             half = span // 2
-            position += half * (change > edges[position + half - 1])
+            position += half * (changes[row] > edges[position + half - 1])
             span -= half
         found[row] = leaves[position]
-    return found
 
 
-@kernel()
 def leaf_sums(
     leaves: np.ndarray, n_leaves: int, gradient: np.ndarray, hessian: np.ndarray
 ) -> np.ndarray:
     sums = np.zeros((2, n_leaves))
+    _add_to_leaves(leaves, gradient, hessian, sums)
+    return sums
+
+
+@kernel()
+def _add_to_leaves(
+    leaves: np.ndarray, gradient: np.ndarray, hessian: np.ndarray, sums: np.ndarray
+) -> None:
     for row in range(len(gradient)):
         sums[0, leaves[row]] += gradient[row]
         sums[1, leaves[row]] += hessian[row]
-    return sums
 
 
 @kernel()

@@ -3,7 +3,6 @@
 import numpy as np
 
 from skmlltr._kernels.jit import kernel
-from skmlltr._kernels.ordering import longest_query, rank_order
 
 
 @kernel()
@@ -11,7 +10,7 @@ def cap_pages(
     first: int,
     last: int,
     offsets: np.ndarray,
-    rows: np.ndarray,
+    ranked_rows: np.ndarray,
     scores: np.ndarray,
     values: np.ndarray,
     most: np.ndarray,
@@ -20,21 +19,15 @@ def cap_pages(
     capped: np.ndarray,
 ) -> None:
     """Fill `positions` and `capped`, as `PageCap.served` describes them."""
-    longest = longest_query(offsets, first, last)
-    own_scores = np.empty(longest)
-    order = np.empty(longest, dtype=np.uint32)
-    page = np.empty(longest, dtype=np.int64)
-    waiting = np.empty(longest, dtype=np.int64)
     for query in range(first, last):
         start = offsets[query]
         size = offsets[query + 1] - start
-        for i in range(size):
-            own_scores[i] = scores[rows[start + i]]
-        rank_order(own_scores, size, order)
+        page = np.empty(size, dtype=np.int64)
+        waiting = np.empty(size, dtype=np.int64)
         n_placed = 0
         n_waiting = 0
         for i in range(size):
-            row = rows[start + order[i]]
+            row = ranked_rows[start + i]
             fits = n_placed < k
             for column in range(len(most) if fits else 0):
                 n_alike = 0

@@ -1,13 +1,17 @@
 """The cost of tied scores: its mean over all orders of the tied rows."""
 
+import math
+
 import numpy as np
 
-from skmlltr._kernels.jit import subroutine
+from skmlltr._kernels.jit import kernel
 from skmlltr._kernels.ordering import rank_order
 
+_LOSS_OF_A_TIE = math.log(2)
 
-@subroutine
-def tie_end(ranked: np.ndarray, start: int, size: int) -> int:
+
+@kernel(inline="always")
+def _tie_end(ranked: np.ndarray, start: int, size: int) -> int:
     """The first rank after `start` with another score."""
     end = start + 1
     while end < size and ranked[end] == ranked[start]:
@@ -15,46 +19,44 @@ def tie_end(ranked: np.ndarray, start: int, size: int) -> int:
     return end
 
 
-@subroutine
-def mean_gap(discounts: np.ndarray, start: int, end: int, truncation: int) -> float:
-    """The mean discount gap of two ranks in a run, counted if either is above the truncation."""
-    total, below = 0.0, 0.0
-    for rank in range(end - 1, start - 1, -1):
-        if rank < truncation:
-            total += np.float64(discounts[rank]) * (end - 1 - rank) - below
-        below += discounts[rank]
-    return total / max((end - start) * (end - start - 1) / 2, 1)
-
-
-@subroutine
+@kernel(inline="always")
 def average_discounts(
     ranked: np.ndarray,
     size: int,
-    discounts: np.ndarray,
     truncation: int,
+    discounts: np.ndarray,
     means: np.ndarray,
     gaps: np.ndarray,
 ) -> None:
-    """For each label and rank, the mean discount of its tie, and the `mean_gap` within it."""
+    """For each rank, the mean discount of its tie, and the mean gap of two discounts within it.
+
+    A gap counts only if one of the two ranks is above the truncation.
+    """
     start = 0
     while start < size:
-        end = tie_end(ranked, start, size)
-        for label in range(len(discounts)):
-            if end == start + 1:
-                means[label, start], gaps[label, start] = discounts[label, start], 0
-                continue
-            total, gap = 0.0, mean_gap(discounts[label], start, end, truncation)
-            for rank in range(start, end):
-                total += discounts[label, rank]
-            for rank in range(start, end):
-                means[label, rank], gaps[label, rank] = total / (end - start), gap
-        start = end
+        end = _tie_end(ranked, start, size)
+        count = end - start
+        mean = np.float64(discounts[start])
+        gap = 0.0
+        if count > 1:
+            below = 0.0
+            for n_below in range(count):
+                rank = end - 1 - n_below
+                if rank < truncation:
+                    gap += np.float64(discounts[rank]) * n_below - below
+                below += discounts[rank]
+            mean = below / count
+            gap /= count * (count - 1) / 2
+        while start < end:
+            means[start] = mean
+            gaps[start] = gap
+            start += 1
 
 
-@subroutine
+@kernel(inline="always")
 def cut_tie_cost(
+    ranked: np.ndarray,
     start: int,
-    end: int,
     size: int,
     truncation: int,
     gains: np.ndarray,
@@ -64,28 +66,34 @@ def cut_tie_cost(
     gap: float,
     loss_right: np.ndarray,
     loss_wrong: np.ndarray,
+    scratch: np.ndarray,
+    order: np.ndarray,
 ) -> float:
     """One label's cost of the tie that the truncation cuts, within it and with the rows below.
 
     Any of its rows may rank above the cut, and it may hold a whole query. So its gains are
     sorted and summed, where pairing them would take quadratic time.
     """
+    end = _tie_end(ranked, start, size)
     count = end - start
-    tied, order = np.empty(count), np.empty(count, dtype=np.uint32)
-    sums, sizes = np.empty(count + 1), np.empty(count + 1)
-    sums[0] = sizes[0] = 0
+    tied = scratch[0]
+    sums = scratch[1]  # of the n largest gains
+    sizes = scratch[2]  # their widths
+    cost = above_cut = sums[0] = sizes[0] = 0.0
     for i in range(count):
         tied[i] = gains[start + i]
+        if start + i < truncation:
+            above_cut += discounts[start + i]
     rank_order(tied, count, order)
-    cost, above_cut = 0.0, 0.0
     for i in range(count):
-        gain, width = tied[order[i]], widths[start + order[i]]
-        cost += np.log(2) * gap * width * (sums[i] - sizes[i] * gain)
-        sums[i + 1], sizes[i + 1] = sums[i] + width * gain, sizes[i] + width
-    for rank in range(start, truncation):
-        above_cut += discounts[rank]
+        gain = tied[order[i]]
+        width = widths[start + order[i]]
+        cost += _LOSS_OF_A_TIE * gap * width * (sums[i] - sizes[i] * gain)
+        sums[i + 1] = sums[i] + width * gain
+        sizes[i + 1] = sizes[i] + width
     for j in range(end, size):
-        larger, span = 0, count + 1
+        larger = 0
+        span = count + 1
         while span > 1:  # a binary search for the number of tied gains above this one
             half = span // 2
             larger += half * (tied[order[larger + half - 1]] > gains[j])

@@ -142,4 +142,6 @@ def leaves_from_scores(tree: Tree, before: np.ndarray, after: np.ndarray) -> np.
     # LightGBM also stores any value below 1e-35 as zero.
     close = np.diff(ranked) <= max(rounding, 1e-34)
     order[np.append(close, False) | np.append(False, close)] = -1
-    return look_up(before, after, (ranked[1:] + ranked[:-1]) / 2, order.astype(np.int32))
+    leaves = np.empty(len(after), dtype=np.int32)
+    look_up(after - before, (ranked[1:] + ranked[:-1]) / 2, order, leaves)
+    return leaves

@@ -13,6 +13,7 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._kernels.blending import blend, inner_products
 from skmlltr._kernels.jit import in_parts
 from skmlltr._kernels.lambdas import lambdas
+from skmlltr._kernels.ordering import ranked_rows
 from skmlltr._measures.reading import Measures
 from skmlltr._measures.stack import Stack, stacks
 from skmlltr._support.names import listed
@@ -33,24 +34,46 @@ class Loss:
     def __post_init__(self) -> None:
         if not 0 < self.sigmoid < np.inf:
             raise ValueError(f"sigmoid must be positive and finite, got {self.sigmoid!r}.")
-        if not isinstance(level := self.truncation_level, int | np.integer) or level < 1:
+        level = self.truncation_level
+        if not isinstance(level, int | np.integer) or level < 1:
             raise ValueError(f"truncation_level must be an integer >= 1, got {level!r}.")
 
 
 class _Pass:
-    """One fit's buffers for a stack."""
+    """The kernel's pass over one stack, and the buffers that it fills."""
 
     def __init__(self, stack: Stack, weights: np.ndarray) -> None:
-        self.stack, self.weights = stack, weights.take(stack.labels, axis=1)
-        self.costs, self.ranked_rows = np.empty_like(self.weights), np.empty_like(stack.rows)
-        self.derivatives = np.empty((2, *stack.gains.shape), dtype=np.float32)
+        self.stack = stack
+        self.weights = weights.take(stack.labels, axis=1)
+        self.costs = np.empty_like(self.weights)
+        self.ranked_rows = stack.rows
+        self.derivatives = np.empty((2, len(stack.labels), len(stack.rows)), dtype=np.float32)
+
+    def run(self, scores: np.ndarray, noise: np.ndarray, loss: Loss, truncation: int) -> None:
+        stack = self.stack
+        self.ranked_rows = ranked_rows(stack.offsets, stack.rows, scores)
+        noisy_ranks = np.empty(len(noise), dtype=np.uint32)
+        if noise.size:
+            noisy_ranks[ranked_rows(stack.offsets, stack.rows, scores + noise)] = self._ranks
+        in_parts(
+            lambdas, stack.offsets, stack.discounts, self.ranked_rows, noisy_ranks, scores,
+            stack.gains, stack.widths, self.weights, float(loss.sigmoid), truncation,
+            bool(loss.normalize) or None, self.derivatives, self.costs,
+        )  # fmt: skip
+
+    @cached_property
+    def _ranks(self) -> np.ndarray:
+        offsets = self.stack.offsets
+        return (np.arange(offsets[-1]) - offsets[:-1].repeat(np.diff(offsets))).astype(np.uint32)
 
 
 class Objective:
-    """The LambdaMART cost of a stack of measures, with buffers that each evaluation fills anew."""
+    """The LambdaMART cost of each label's measure, with buffers that each evaluation fills anew."""
 
     def __init__(self, data: RankingData, measures: Measures, loss: Loss) -> None:
-        self.data, self.measures, self.loss = data, measures, loss
+        self.data = data
+        self.measures = measures
+        self.loss = loss
         self._truncation = min(int(loss.truncation_level), int(data.queries.sizes.max()))
         key = (Objective, measures, self._truncation)
         found = data.derived(key, lambda: stacks(data, measures, self._truncation))
@@ -70,7 +93,8 @@ class Objective:
 
     def require_trainable(self, trained: np.ndarray | bool = True) -> None:
         labels = self.data.labels
-        if constant := listed(compress(labels.names, trained & (self.untrained_costs == 0))):
+        constant = listed(compress(labels.names, trained & (self.untrained_costs == 0)))
+        if constant:
             raise ValueError(
                 f"Label {constant} is constant within every query, so there is no order to learn "
                 f"from its {labels.n_rows} sample(s). Check qid, or leave the label out."
@@ -84,13 +108,8 @@ class Objective:
 
     def evaluate(self, scores: np.ndarray) -> np.ndarray:
         """Each label's cost. `gram` and `derivatives` then refer to these scores."""
-        settings = float(self.loss.sigmoid), self._truncation, bool(self.loss.normalize) or None
         for own in self._passes:
-            stack = own.stack
-            in_parts(
-                lambdas, stack.offsets, stack.rows, scores, stack.gains, stack.widths, own.weights,
-                stack.discounts, *settings, self.noise, own.ranked_rows, own.derivatives, own.costs,
-            )  # fmt: skip
+            own.run(scores, self.noise, self.loss, self._truncation)
         costs = self._mean([own.costs for own in self._passes])
         if not np.isfinite(costs).all():
             raise FloatingPointError("The scores are too large for their cost to be computed.")

@@ -15,11 +15,11 @@ class SquaredError:
         data, stack = objective.data, objective.stack_of(label)
         at, self._codes = stack.labels.index(label), data.queries.codes
         self._weights, gains = np.zeros((2, data.labels.n_rows))
-        self._weights[stack.rows] = stack.widths[at] if stack.widths.size else 1
+        self._weights[stack.rows] = stack.widths[at, stack.rows] if stack.widths.size else 1
         self._weights *= objective.weights[self._codes, label]
         self._totals = np.bincount(self._codes, self._weights)
         self._totals[self._totals == 0] = 1
-        gains[stack.rows] = stack.gains[at]
+        gains[stack.rows] = stack.gains[at, stack.rows]
         gains = self._centred(gains)
         sums = [(self._weights * np.abs(gains) ** power).sum() for power in range(3)]
         count, absolute, squared = data.reducer.total(np.array(sums))

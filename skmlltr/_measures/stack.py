@@ -1,14 +1,13 @@
 """Labels that are known on the same rows, and so share one pass of the LambdaMART kernel."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._kernels.gains import normalize_gains
-from skmlltr._kernels.jit import in_parts
 from skmlltr._kernels.lanes import padded
+from skmlltr._kernels.ordering import ranked_rows
 from skmlltr._measures.damping import damping
 from skmlltr._measures.measure import Measure
 from skmlltr._measures.reading import Measures
@@ -21,15 +20,15 @@ _CLICK_REACH = 1.5
 
 @dataclass(frozen=True, eq=False)
 class Stack:
-    """What the kernel needs before it sees a score. Row-wise arrays are in the order of `rows`."""
+    """What the kernel needs before it sees a score."""
 
     labels: list[int]
-    offsets: np.ndarray
-    rows: np.ndarray
-    gains: np.ndarray
-    widths: np.ndarray
-    discounts: np.ndarray
-    untrained: np.ndarray  # queries x labels
+    offsets: np.ndarray  # where each query starts in `rows`
+    rows: np.ndarray  # those that are known, query after query
+    gains: np.ndarray  # labels x all rows: above their query's least, and over its norm
+    widths: np.ndarray  # labels x all rows, or x none if every row counts alike
+    discounts: np.ndarray  # labels x ranks
+    untrained: np.ndarray  # queries x labels: the cost at constant scores
 
     @classmethod
     def of(cls, data: RankingData, measures: Measures, labels: list[int], truncation: int) -> Self:
@@ -41,21 +40,44 @@ class Stack:
             rows = rows[known[rows]]
             offsets = np.append(0, np.bincount(queries.codes[rows], None, len(queries)).cumsum())
 
-        gains = np.empty((len(labels), len(rows)), dtype=np.float32)
+        gains = np.empty((len(labels), len(known)), dtype=np.float32)
         weighted = data.labels.widths.size or data.labels.propensities.keys() & labels
-        widths = np.ones((len(labels), len(rows) if weighted else 0), dtype=np.float32)
+        widths = np.ones((len(labels), len(known) if weighted else 0), dtype=np.float32)
         discounts = np.empty((len(labels), padded(int(queries.sizes.max()))))
-        untrained = np.zeros((len(labels), len(queries)))
+        untrained = np.empty((len(queries), len(labels)))
         for at, label in enumerate(labels):
-            measure = measures[label]
-            listing, discounts[at], norms = _swap_weights(data, label, measure, truncation)
+            listing, discounts[at], norms = _swap_weights(data, label, measures[label], truncation)
+            # Only differences matter, and float32 keeps them better without a common offset.
+            listing = listing.above_least(measures[label].sign)
+            listing = replace(
+                listing, gains=listing.gains / np.where(norms, norms, 1)[queries.codes]
+            )
+            gains[at] = listing.gains
             if listing.widths.size:
-                widths[at] = listing.widths[rows]
-            in_parts(
-                normalize_gains, offsets, rows, measure.sign * listing.gains, widths[at],
-                np.where(norms > 0, norms, 1), discounts[at], truncation, gains[at], untrained[at],
-            )  # fmt: skip
-        return cls(labels, offsets, rows, gains, widths, discounts.astype(np.float32), untrained.T)
+                widths[at] = listing.widths
+            mean_gaps = _mean_discount_gaps(discounts[at], truncation)[np.diff(offsets)]
+            untrained[:, at] = np.log(2) * _summed_gain_gaps(listing, offsets, rows) * mean_gaps
+        return cls(labels, offsets, rows, gains, widths, discounts.astype(np.float32), untrained)
+
+
+def _summed_gain_gaps(listing: Listing, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Over each query's pairs: a gain counts for each row below it, and against each above."""
+    rows = ranked_rows(offsets, rows, listing.gains)
+    codes = listing.queries.codes[rows]
+    widths = listing.widths[rows] if listing.widths.size else np.ones(len(rows))
+    before = np.append(0, widths.cumsum(dtype=np.float64))
+    below_less_above = (
+        (before[offsets[:-1]] + before[offsets[1:]])[codes] - before[:-1] - before[1:]
+    )
+    return np.bincount(codes, listing.gains[rows] * widths * below_less_above, len(offsets) - 1)
+
+
+def _mean_discount_gaps(discounts: np.ndarray, truncation: int) -> np.ndarray:
+    """For a query of each size from 0, over its pairs. One wholly below the truncation adds 0."""
+    ranks = np.arange(len(discounts))
+    n_above = ranks.clip(max=truncation)
+    with_those_above = np.append(0, discounts.cumsum())[n_above] - n_above * discounts
+    return np.append(0, with_those_above.cumsum() / ranks.cumsum().clip(min=1))
 
 
 def _swap_weights(

@@ -8,6 +8,7 @@ import numpy as np
 from skmlltr._data.queries import Queries
 from skmlltr._data.reducer import Reducer
 from skmlltr._kernels.jit import in_parts
+from skmlltr._kernels.ordering import ranked_rows
 from skmlltr._kernels.ranks import fill_ranks
 
 
@@ -76,6 +77,7 @@ def tops(
     sizes = np.minimum(queries.sizes, min(k, len(scores)))
     starts = np.append(0, sizes.cumsum())
     found = np.zeros((len(gains), 5, starts[-1]))
-    in_parts(fill_ranks, queries.offsets, queries.rows, scores, gains, widths, starts, found)
+    ranked = ranked_rows(queries.offsets, queries.rows, scores)
+    in_parts(fill_ranks, queries.offsets, ranked, scores, gains, widths, starts, found)
     rank = np.arange(starts[-1]) - starts[:-1].repeat(sizes)
     return [Top(starts[:-1], rank, *label) for label in found]

@@ -8,9 +8,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skmlltr._kernels.lanes import LANES, if_greater, load, spread, store, total
-from skmlltr._kernels.ordering import rank_order as subroutine
-
-rank_order = numba.njit(lambda values, size, order: subroutine(values, size, order))
+from skmlltr._kernels.ordering import ranked_rows
 
 
 def test_lanes_compute_as_arrays_do_and_write_only_their_own_place():
@@ -32,22 +30,21 @@ def test_lanes_compute_as_arrays_do_and_write_only_their_own_place():
 
 @given(
     seed=st.integers(0, 2**32 - 1),
-    size=st.integers(1, 40) | st.integers(395, 405),
+    size=st.integers(1, 40) | st.integers(595, 605),
     scale=st.sampled_from([1e-300, 1e-9, 1, 1e300]),  # float32 ties or overflows on all but one
     offset=st.sampled_from([0, -1, 1e6]),
 )
 def test_the_order_is_that_of_a_stable_sort(seed, size, scale, offset):
     values = offset + scale * np.random.default_rng(seed).normal(size=size + 3).round(1)
-    order = np.empty(size, dtype=np.int64)
-    rank_order(values, size, order)
+    order = ranked_rows(np.array([0, size]), np.arange(size), values)
     assert_array_equal(order, np.argsort(-values[:size], kind="stable"))
 
 
-def test_scores_that_overflowed_still_get_one_rank_each():
+@pytest.mark.parametrize("copies", [1, 100])
+def test_scores_that_overflowed_still_get_one_rank_each(copies):
     # The kernels index with the order unchecked, before the cost shows that a fit has blown up.
-    values = np.array([1, np.nan, np.inf, 3, -np.inf, np.nan, 2, np.inf, 0, np.nan])
-    order = np.full(len(values), -1)
-    rank_order(values, len(values), order)
+    values = np.tile([1, np.nan, np.inf, 3, -np.inf, np.nan, 2, np.inf, 0, np.nan], copies)
+    order = ranked_rows(np.array([0, len(values)]), np.arange(len(values)), values)
     assert_array_equal(np.sort(order), np.arange(len(values)))
 
 

@@ -125,7 +125,7 @@ def test_close_scores_far_below_the_top_and_far_from_zero(normalize):
 
 
 def test_long_queries_and_weights():
-    gains, qid, rng = sample(1, [100_000, 401, 400, 3])
+    gains, qid, rng = sample(1, [100_000, 601, 600, 3])
     assert_matches(gains, rng.normal(size=len(qid)).round(3), qid, rng.random(4)[qid] * 1e-6)
 
 
