@@ -21,6 +21,7 @@ def compare_rankers(
     *,
     qid: Table,
     baseline: Hashable,
+    user: Table = None,
     measure: OneOrPerLabel = "auto",
     k: int = 10,
     minimize: Minimize = None,
@@ -44,6 +45,9 @@ def compare_rankers(
         Query ids.
     baseline : str
         The name, among `scores`, of the ranker that the others are compared with.
+    user : array-like of shape (n_rows,), optional
+        Who asked each query, or any other group whose queries are not independent. The intervals
+        and p-values then count each user as one draw.
     measure, k, minimize, missing_labels, gain, sample_weight, position, position_biased, propensity
         As in `ranking_score`. The intervals take the propensities as exact.
     confidence : float, default=0.95
@@ -59,7 +63,8 @@ def compare_rankers(
     """
     if not 0 < confidence < 1:
         raise ValueError(f"{spelled('confidence')} must be between 0 and 1, got {confidence!r}.")
-    if (frame := as_frame(scores, "scores")) is not None:
+    frame = as_frame(scores, "scores")
+    if frame is not None:
         scores = dict(frame)
     if not isinstance(scores, Mapping):
         raise ValueError("scores must be a dict or a table, with each ranker's name and scores.")
@@ -71,7 +76,7 @@ def compare_rankers(
     if len(scores) < 2:
         raise ValueError("scores needs at least one ranker besides the baseline.")
     data = judged_data(
-        y_true, qid, sample_weight, missing_labels, position, position_biased, propensity
+        y_true, qid, sample_weight, missing_labels, position, position_biased, propensity, user=user
     )
     with threads(None):
         judge = Judge(data, measures_of(data.labels, measure, minimize, k, gain), k, gain)

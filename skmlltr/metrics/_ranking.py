@@ -118,11 +118,13 @@ def judged_data(
     position_biased: Biased,
     propensity: Table,
     fitted_names: Sequence[str] | None = None,
+    user: Table = None,
 ) -> RankingData:
     """Data without features, from which no propensity can be learnt."""
     data = RankingData.read(
         y, qid, sample_weight=sample_weight, missing_labels=missing_labels, position=position,
         position_biased=position_biased, propensity=propensity, fitted_names=fitted_names,
+        user=user,
     )  # fmt: skip
     if data.labels.exposure and None in data.labels.exposure.propensities.values():
         raise ValueError(

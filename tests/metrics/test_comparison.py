@@ -6,6 +6,7 @@ import pytest
 import scipy.stats
 from numpy.testing import assert_allclose
 
+from skmlltr._certify.bounds import Estimate
 from skmlltr.metrics import compare_rankers, ndcg_score
 from tests.estimators.samples import searches
 
@@ -59,6 +60,39 @@ def test_weighted_intervals_cover_the_truth():
     assert np.mean(covered) == pytest.approx(0.9, abs=0.03)
 
 
+def test_users_with_equally_many_queries_give_the_t_test_of_their_means():
+    user = np.array(list("abcdefghij"))[qid % 10]
+    row = compare_rankers(y["relevance"], X, qid=qid, baseline="noise", user=user).iloc[0]
+    new, old = (
+        ndcg_score(y["relevance"], X[name], qid=qid, per_query=True).reshape(3, 10).mean(axis=0)
+        for name in ("match", "noise")
+    )
+    test = scipy.stats.ttest_rel(new, old)
+    assert_allclose([row.ci_low, row.ci_high, row.p_value], [*test.confidence_interval(), test[1]])
+    assert row.n_queries == 30
+
+
+def test_intervals_cover_the_truth_when_real_buyers_are_resampled(data_folder):
+    log = pd.read_parquet(data_folder / "online_retail.parquet")
+    scores = log[["price", "item_sales_28d"]]
+    old, new = (ndcg_score(log.bought, log[x], qid=log.basket, per_query=True) for x in scores)
+    buyers = pd.factorize(log.drop_duplicates("basket")["user"])[0]
+    sums = np.bincount(buyers, np.nan_to_num(new - old))
+    counts = np.bincount(buyers, ~np.isnan(new))
+
+    def interval(drawn):
+        """From each buyer's sums, so that a draw takes no sorting."""
+        return Estimate.of(sums[drawn], counts[drawn], len(drawn)).interval(0.95)
+
+    row = compare_rankers(log.bought, scores, qid=log.basket, baseline="price", user=log.user)
+    assert_allclose(row[["ci_low", "ci_high"]].iloc[0], interval(np.arange(len(sums))))
+    rng = np.random.default_rng(0)
+    for n_buyers in (300, len(sums)):
+        low, high = np.transpose([interval(x) for x in rng.choice(len(sums), (2000, n_buyers))])
+        covered = (low < row["difference"][0]) & (row["difference"][0] < high)
+        assert covered.mean() == pytest.approx(0.95, abs=0.02)
+
+
 def test_equal_rankers_and_a_single_query():
     scores = {"old": X["match"], "new": 2 * X["match"]}
     same = compare_rankers(y, scores, qid=qid, baseline="old")
@@ -78,6 +112,7 @@ def test_equal_rankers_and_a_single_query():
         ({"scores": X[["noise"]]}, "at least one ranker besides"),
         ({"scores": X.to_numpy()}, "scores must be a dict or a table"),
         ({"scores": X.assign(price=np.nan)}, r"scores\['price'\] must be finite"),
+        ({"user": np.arange(len(qid))}, "user varies within a query"),
         ({"confidence": 95}, "between 0 and 1"),
     ],
 )
