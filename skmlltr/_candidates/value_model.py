@@ -17,6 +17,7 @@ from skmlltr._lightgbm.grower import Grower
 from skmlltr._lightgbm.parameters import PASSED_ON, Parameters
 from skmlltr._measures.amount import Amount
 from skmlltr._measures.mean import Mean
+from skmlltr._support.errors import warn_convergence
 from skmlltr._support.progress import progress_bar
 from skmlltr._training.job import Job
 
@@ -57,6 +58,11 @@ def value_model(job: Job, label: int) -> ValueModel:
         scores = _chances(learner, gains > 0, weights, seen) * _sizes(learner, gains, weights)
     else:
         scores = _regression(learner, gains, weights, seen)
+    if not learner.n_trees:
+        warn_convergence(
+            f"LightGBM could not split, so the model of {labels.names[label]!r} learned nothing. "
+            "Lower min_child_samples, min_child_weight or the regularisation, or add data."
+        )
     return ValueModel(measure.sign * scores, learner.n_trees)
 
 
@@ -87,20 +93,20 @@ class _Learner:
             scores, codes = start[rows], codes[rows]
             first = np.concatenate([scores, start])
         groups = data.fingerprints if data.users is None else data.users
-        in_bag = _IN_BAG if job.subsample == 1 else job.subsample
+        share = _IN_BAG if job.subsample == 1 else job.subsample
         patience = job.patience or _PATIENCE
         gradient, hessian = loss(scores)
         improvements: list[float] = []
         everywhere = first
         for _ in progress_bar(range(self._most_rounds), desc=self._name, shown=job.verbose):
-            bag = (lots(groups, job.rng) <= in_bag * 2.0**64)[codes]
-            grower.grow((gradient * bag).astype(np.float32), (hessian * bag).astype(np.float32))
+            bag = (lots(groups, job.rng) <= share * 2.0**64)[codes]
+            in_bag = ((part * bag).astype(np.float32) for part in (gradient, hessian))
+            self.n_trees += grower.grow(*in_bag)
             everywhere = first + grower.scores()
             step = everywhere[: len(scores)] - scores
             scores, before = everywhere[: len(scores)], gradient
             gradient, hessian = loss(scores)
             improvements.append(-float(data.reducer.total((step * ~bag) @ (before + gradient))))
-            self.n_trees += 1
             recent = sum(improvements[-patience:])
             if len(improvements) >= patience and recent <= _EXPLAINED * max(*improvements, 0):
                 break

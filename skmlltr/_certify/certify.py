@@ -63,7 +63,7 @@ def certify(evaluation: Evaluation, goal: Goal) -> Choice:
     passed = trial.passed.copy()
     for check in checks if separate else ():
         passed &= check.slack(evaluation, picks).spare(levels[check]) >= 0
-    best = _best(evaluation, goal, picks, passed) if passed.any() else trial.nearest
+    best = _best(evaluation, goal, gain, picks, passed) if passed.any() else trial.nearest
     rivals = picks[passed] if passed.any() else picks[[best]]
     gain_levels = _gain_levels(evaluation, goal, gain, rivals)
     certificate = certificate_of(evaluation, goal, picks[best], levels, gain, gain_levels)
@@ -102,14 +102,20 @@ def _nearest(slacks: Sequence[Slack]) -> int:
     return int(worst.argmax())
 
 
-def _best(evaluation: Evaluation, goal: Goal, picks: np.ndarray, passed: np.ndarray) -> int:
+def _best(
+    evaluation: Evaluation, goal: Goal, gain: Check | None, picks: np.ndarray, passed: np.ndarray
+) -> int:
     """The best estimate. Along a ladder the truth rises, so a bolder one wins if it is as good."""
     primary = primary_levels(evaluation, goal, picks)
     best = int(np.where(passed, primary.mean, -np.inf).argmax())
-    if not evaluation.ladder:
+    if not evaluation.ladder or gain is None:
         return best
+    slack = gain.slack(evaluation, picks)
+    gaining = passed & (slack.estimate.mean > slack.rounding)
+    if not gaining.any():  # then nothing is worth a drop
+        return 0 if all(limit.kind == "max_drop" for limit in goal.limits) else best
     noise = np.linalg.norm(primary.errors - primary.errors[best], axis=1)
-    return int(np.flatnonzero(passed & (primary.mean + noise >= primary.mean[best]))[-1])
+    return int(np.flatnonzero(gaining & (primary.mean + noise >= primary.mean[best]))[-1])
 
 
 def _gain_levels(
