@@ -29,6 +29,7 @@ class Estimate:
     errors: np.ndarray  # means x groups: each group's part in the error
     n_groups: float  # Kish's effective number, which is lower where some groups weigh much
     shifts: np.ndarray = field(default_factory=lambda: np.zeros(0))  # further standard errors
+    unseen_loss: float = 0.0  # the error of one more group, which loses a usual amount
     bias: np.ndarray | float = 0.0  # by how much a mean may be too high, however long the log
 
     @classmethod
@@ -59,7 +60,7 @@ class Estimate:
     @property
     def standard_error(self) -> np.ndarray:
         """NaN with fewer than two groups."""
-        variance = np.square(self.errors).sum(axis=-1) + np.square(self.shifts).sum(axis=-1)
+        variance = self._moment(2) + np.square(self.shifts).sum(axis=-1)
         return np.sqrt(variance) if self.n_groups > 1 else np.full_like(variance, np.nan)
 
     def interval(self, confidence: float) -> tuple[np.ndarray, np.ndarray]:
@@ -81,14 +82,19 @@ class Estimate:
         if self.n_groups < MIN_GROUPS:
             return np.full_like(self.mean, np.inf)
         standard_error = self.standard_error
-        skew = np.power(self.errors, 3).sum(axis=-1) / np.where(
-            standard_error, standard_error**3, 1
-        )
+        with np.errstate(divide="ignore", invalid="ignore"):
+            skew = np.nan_to_num(self._moment(3) / standard_error**3)
+            # Satterthwaite's count of the groups that the error rests on. It is low where the
+            # rankings differ on few queries, however many there are.
+            freedom = np.fmin(2 * standard_error**4 / self._moment(4), self.n_groups - 1)
         # A sample that missed the rare large losses looks both better and steadier than the
         # truth. The Cornish-Fisher term for skewness makes up for it, doubled because such a
         # sample also understates the skewness.
         widening = 2 * np.maximum(-skew, 0) * (2 * ndtri(level) ** 2 + 1) / 6
-        return (stdtrit(self.n_groups - 1, level) + widening) * standard_error + self.bias
+        return (stdtrit(freedom, level) + widening) * standard_error + self.bias
+
+    def _moment(self, power: int) -> np.ndarray:
+        return np.asarray((self.errors**power).sum(axis=-1) + (-self.unseen_loss) ** power)
 
 
 @dataclass(frozen=True, eq=False)

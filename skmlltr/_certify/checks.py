@@ -55,7 +55,6 @@ class Check:
         stakes = sample.stakes[segments, position, :BATCHES].sum(axis=0)
         n_telling = np.count_nonzero(stakes)
         unseen_loss = TYPICAL_CHANGE * np.sqrt(stakes.sum() / max(n_telling, 1))
-        shifts = np.column_stack([own.shifts - asked.shifts, np.full(len(picks), unseen_loss)])
         confounding = np.maximum(sign * (asked.confounding - own.confounding), 0)
         flattery = np.zeros(len(picks))
         # The base is flattered at least as much as anything that is built on it.
@@ -65,7 +64,8 @@ class Check:
         estimate = replace(
             estimate,
             n_groups=min(estimate.n_groups, float(n_telling)),
-            shifts=shifts / total_weight,
+            shifts=(own.shifts - asked.shifts) / total_weight,
+            unseen_loss=unseen_loss / total_weight,
             bias=(confounding + flattery) / total_weight,
         )
         exact = (picks[:, segments] == self.reference).all(axis=1)

@@ -53,7 +53,7 @@ def test_a_bound_holds_when_the_losses_are_rare_and_large():
     samples = 0.05 - rng.exponential(size=(3000, 100)) * (rng.random((3000, 100)) < 0.05)
     found = Estimate.of(samples + rng.normal(0, 0.02, samples.shape), np.ones(100), 100)
     plain = found.mean - scipy.stats.t.ppf(0.9, 99) * found.standard_error
-    found = replace(found, shifts=np.array([1 / 100]))  # one more usual loss, as every check adds
+    found = replace(found, unseen_loss=1 / 100)  # one more usual loss, as every check adds
     assert (plain > 0).mean() > 0.18
     assert (found.mean - found.margin(0.9) > 0).mean() < 0.125
 

@@ -9,9 +9,8 @@ from skmlltr._certify.certify import certify
 from tests.certify.evaluations import evaluation, goal, ladder
 
 DROPS = np.linspace(0.002, 0.05, 13)
-TWO_PERCENT = goal(
-    max_drop={"guarded": 0.0215}
-)  # just short of a candidate, which is the worst case
+# Just short of a candidate, which is the worst case.
+TWO_PERCENT = goal(max_drop={"guarded": 0.0215})
 
 
 def draws(count, make):
@@ -43,7 +42,7 @@ def test_returning_users_that_are_not_declared_break_the_limit():
 def test_many_unrelated_candidates_on_the_limit_seldom_pass():
     def passes(rng):
         reference = np.ones((300, 2))
-        candidates = reference + [-0.0216, 0.5] + rng.normal(0, 0.1, (25, 300, 2))
+        candidates = np.add(reference, [-0.0216, 0.5]) + rng.normal(0, 0.1, (25, 300, 2))
         return certify(evaluation(reference, list(candidates)), TWO_PERCENT).certificate.feasible
 
     assert sum(draws(100, passes)) <= 12
@@ -109,7 +108,7 @@ def test_one_model_holds_breaks_or_is_unclear(drop, status):
 def test_agreeing_on_a_few_rare_events_is_no_evidence(n_rare, holds):
     reference = np.zeros((400, 2))
     reference[:n_rare] = 1
-    same, worst = reference + [0, 1], 0 * reference
+    same, worst = np.add(reference, [0, 1]), 0 * reference
     certificate = certify(evaluation(reference, [same, worst]), TWO_PERCENT).certificate
     assert certificate.feasible == holds
 
