@@ -36,7 +36,8 @@ def owners_by_value(
     if len(usual) == len(lists) and (shown <= set(usual) or shown >= set(usual)):
         return usual
     advice = phrase(
-        python="Pass a table in which the same columns have the category dtype as in training.",
+        python="It can only score a table in which the same columns have the category dtype as in "
+        "training, and are in any categorical_features.",
         command="Write its scores to a column of the data, and name that in --reference.",
     )
     raise ValueError(

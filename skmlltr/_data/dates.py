@@ -33,11 +33,13 @@ class _UnreadableError(ValueError):
 
 def read_dates(cells: pd.Series, codes: np.ndarray) -> pd.Series:
     """The distinct `cells` of a column, in UTC. `codes` says which of them each row holds."""
+    dates = _as_iso_8601(cells)
     try:
-        text = cells.str.strip().str.replace(_DECORATION, " ", regex=True).str.strip()
-        text = _with_year_first(text)
-        dates = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-        if dates.isna().any():  # dateutil takes a hundred times as long
+        if dates.isna().any():
+            text = cells.str.strip().str.replace(_DECORATION, " ", regex=True).str.strip()
+            text = _with_year_first(text)
+            dates = _as_iso_8601(text)
+        if dates.isna().any():  # dateutil is far slower
             dates = pd.to_datetime(pd.Series([_parsed(*cell) for cell in text.items()]), utc=True)
     except _UnreadableError as error:
         at, cause = error.args
@@ -46,6 +48,10 @@ def read_dates(cells: pd.Series, codes: np.ndarray) -> pd.Series:
             f"{cells[at]!r} {cause}. Write times as in 2024-12-31 23:59+01:00."
         ) from None
     return dates
+
+
+def _as_iso_8601(text: pd.Series) -> pd.Series:
+    return pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
 
 
 def _with_year_first(text: pd.Series) -> pd.Series:

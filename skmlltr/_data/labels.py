@@ -51,8 +51,8 @@ class Labels:
         values = np.empty((len(names), len(frame)))
         for label, name, (_, column) in zip(values, names, frame.items(), strict=True):
             label[:] = numbers(column, f"Label {name!r}")
-            if (infinite := np.isinf(label)).any():
-                row = infinite.argmax()
+            if np.isinf(label).any():
+                row = np.isinf(label).argmax()
                 raise ValueError(
                     f"Label {name!r} is infinite in row {row_number(row)}: {label[row]}."
                 )
@@ -62,7 +62,8 @@ class Labels:
         self, queries: Queries, sample_weight: Table, missing_labels: OneOrPerLabel
     ) -> tuple[Self, np.ndarray]:
         """The labels with their missing values settled, and each query's weight for each."""
-        values, given = self.values, np.ones((1, 1))
+        values = self.values
+        given = np.ones((1, 1))
         if sample_weight is not None:
             given = read_weights(sample_weight, self.names, self.n_rows)
         choices = one_or_per_label(missing_labels, self.names, "missing_labels", "raise")
@@ -70,7 +71,8 @@ class Labels:
             hidden = self._hidden(at)
             _settle_missing(values[at], (given[at % len(given)] > 0) & ~hidden, name, choice)
             values[at, hidden] = np.nan
-        weights, widths = np.ones((len(queries), len(values))), self.widths
+        weights = np.ones((len(queries), len(values)))
+        widths = self.widths
         if sample_weight is not None or np.isnan(values).any():
             weights, widths = weigh(values, given, queries)
         ranges = np.column_stack([end.reduce(values, axis=1) for end in (np.fmin, np.fmax)])
@@ -94,7 +96,8 @@ class Labels:
 
     def take(self, rows: np.ndarray) -> Self:
         widths = self.widths.take(rows, axis=1) if self.widths.size else self.widths
-        values, exposure = self.values.take(rows, axis=1), self.exposure
+        values = self.values.take(rows, axis=1)
+        exposure = self.exposure
         return replace(
             self, values=values, widths=widths, exposure=exposure and exposure.take(rows)
         )
@@ -104,7 +107,8 @@ class Labels:
         if self.exposure is None or label not in self.exposure.propensities:
             return np.zeros(self.n_rows, dtype=bool)
         hidden = self.exposure.positions == 0
-        if (earned := hidden & (np.abs(self.values[label]) > 0)).any():
+        earned = hidden & (np.abs(self.values[label]) > 0)
+        if earned.any():
             raise ValueError(
                 f"Row {row_number(earned.argmax())} has no position, so it was not shown, yet its "
                 f"{self.names[label]!r} is {self.values[label, earned.argmax()]:g}. Give it a "
@@ -119,9 +123,9 @@ def _settle_missing(values: np.ndarray, counted: np.ndarray, name: str, choice: 
         values[missing] = choice
     elif choice not in ("raise", "unknown"):
         raise ValueError(f"missing_labels must be 'raise', 'unknown' or a number, got {choice!r}.")
-    elif choice == "raise" and (missing := missing & counted).any():
+    elif choice == "raise" and (missing & counted).any():
         raise ValueError(
-            f"Label {name!r} is missing (NaN) in row {row_number(missing.argmax())}. "
+            f"Label {name!r} is missing (NaN) in row {row_number((missing & counted).argmax())}. "
             + phrase(
                 python=f"If such rows were not judged, set missing_labels={{{name!r}: 'unknown'}}. "
                 f"If missing means none, as for a purchase, set missing_labels={{{name!r}: 0}}.",
@@ -135,7 +139,8 @@ def label_frame(y: Table) -> pd.DataFrame:
     """`y` with one named column a label. The values are not checked."""
     if y is None:
         raise ValueError("A ranker requires y to be passed, but the target y is None.")
-    if (frame := as_frame(y, "y")) is not None:
+    frame = as_frame(y, "y")
+    if frame is not None:
         return frame
     values = y.toarray() if scipy.sparse.issparse(y) else as_array(y)
     if values.ndim not in (1, 2):

@@ -3,8 +3,9 @@
 import math
 
 import lightgbm
+import pandas as pd
 
-from skmlltr._data.categories import Category, plain
+from skmlltr._data.categories import Category, learn_categories, plain
 from skmlltr._data.category_lists import fit_lists
 from skmlltr._data.features import NOT_IN_NAMES, Schema
 from skmlltr._lightgbm.forest import Forest
@@ -36,8 +37,14 @@ def schema_from(forest: Forest) -> Schema:
     categorical = forest.categorical_features()
     codes: dict[int, list[Category]] = {j: list(range(int(largest[j]) + 1)) for j in categorical}
     schema = Schema(None if unnamed else names, len(names), codes, tuple(categorical), lists)
-    # Most often each categorical feature has a list, and no other has.
-    return schema.placed(categorical) if fit_lists(categorical, lists) else schema
+    # Most often each categorical feature has a list, and no other has. But pandas sorts a list
+    # unless told its order, so an unsorted one that just fits a number may be an ordered column's.
+    ordered = any(
+        known != learn_categories(pd.Series(known)) and largest[j] == len(known) - 1
+        for known, possible in lists
+        for j in set(possible).difference(categorical)
+    )
+    return schema.placed(categorical) if fit_lists(categorical, lists) and not ordered else schema
 
 
 def _largest_code(info: str) -> float:

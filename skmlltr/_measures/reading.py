@@ -49,8 +49,10 @@ def read_measures(
     gain: OneOrPerLabel,
 ) -> Measures:
     """`grades` says which labels "auto" takes for grades."""
-    measures, ndcgs = [], _read_ndcgs(names, k, gain)
-    texts, less = one_or_per_label(measure, names, "measure", "auto"), minimized(minimize, names)
+    measures = []
+    ndcgs = _read_ndcgs(names, k, gain)
+    texts = one_or_per_label(measure, names, "measure", "auto")
+    less = minimized(minimize, names)
     for name, text, ndcg, is_less, is_grade in zip(names, texts, ndcgs, less, grades, strict=True):
         found = re.fullmatch(r"\s*([a-z]+)(?:@0*([1-9][0-9]{0,8}))?\s*", str(text).lower())
         if not found or found[1] not in (*KINDS, "auto"):
@@ -59,7 +61,8 @@ def read_measures(
                 f"positive cut-off as in 'value@5', got {text!r}."
             )
         automatic = Mean if is_less else Ndcg if is_grade or ndcg.exponential else Value
-        kind, cut_off = KINDS.get(found[1], automatic), int(found[2] or k)
+        kind = KINDS.get(found[1], automatic)
+        cut_off = int(found[2] or k)
         own = (ndcg.exponential,) if kind is Ndcg else ()
         measures.append(kind(cut_off, is_less, *own, stated=found[1] != "auto"))
     return tuple(measures)
@@ -83,7 +86,8 @@ def minimized(setting: Minimize, names: Sequence[str]) -> list[bool]:
 
 def checked(measures: Measures, labels: Labels) -> Measures:
     for at, (measure, name) in enumerate(zip(measures, labels.names, strict=True)):
-        if fault := measure.fault(labels.values[at], labels.widths[at]):
+        fault = measure.fault(labels.values[at], labels.widths[at])
+        if fault:
             raise ValueError(f"Label {name!r} {fault}")
         if at in labels.propensities and not measure.takes_row_weights:
             raise ValueError(

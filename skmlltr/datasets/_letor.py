@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -106,8 +107,8 @@ def _document(comment: str) -> str:
 
 def _whole_lines(stream: IO[str], path: object) -> Iterator[bytes]:
     lines_read = 0
-    while text := stream.read(_CHUNK_LENGTH):
-        text += stream.readline(MAX_LINE_LENGTH + 1)
+    for start in iter(partial(stream.read, _CHUNK_LENGTH), ""):
+        text = start + stream.readline(MAX_LINE_LENGTH + 1)
         text = text if text.endswith("\n") else text + "\n"
         chunk = text.encode()
         lines_read += _count(chunk, "\n")
@@ -123,8 +124,11 @@ class _Rows:
     """The rows read so far, as one dense block a chunk, in which feature i is column i."""
 
     def __init__(self, path: object, n_features: int | None, sizes: Path | None) -> None:
-        self.path, self.n_features, self.sizes = path, n_features, sizes
-        self.largest, self.has_zero = 0, False
+        self.path = path
+        self.n_features = n_features
+        self.sizes = sizes
+        self.largest = 0
+        self.has_zero = False
         self.n_lines = self.n_rows = self.n_values = 0
         self.blocks: list[np.ndarray] = []
         self.labels: list[np.ndarray] = []
@@ -136,8 +140,10 @@ class _Rows:
         characters = np.frombuffer(text, np.uint8)
         n_lines = _count(text, "\n")
         room = _count(text, ":") + n_lines  # a feature owns a colon, and a label a line
-        columns, values = np.empty(room, np.int32), np.empty(room)
-        doubtful, queries = np.empty((room, 3), np.int64), np.empty((n_lines, 3), np.int64)
+        columns = np.empty(room, np.int32)
+        values = np.empty(room)
+        doubtful = np.empty((room, 3), np.int64)
+        queries = np.empty((n_lines, 3), np.int64)
         last_row_with = np.zeros((self.n_features or MAX_FEATURE_INDEX) + 1, np.int32)
         status, position, n_values, n_doubtful, n_queries = scanner.scan(
             characters, self.sizes is None, last_row_with, columns, values, doubtful, queries
@@ -160,7 +166,8 @@ class _Rows:
     def _store(
         self, text: bytes, columns: np.ndarray, values: np.ndarray, queries: np.ndarray
     ) -> None:
-        n_rows, largest = int((columns == scanner.LABEL).sum()), int(columns.max())
+        n_rows = int((columns == scanner.LABEL).sum())
+        largest = int(columns.max())
         self.n_rows += n_rows
         self.n_values += len(values)
         self.largest = max(self.largest, largest)

@@ -11,6 +11,7 @@ import xgboost
 
 import skmlltr
 from skmlltr.cli._models import models_and_data
+from skmlltr.datasets import make_shop_search
 
 QUICK = "--labels grade --method ls --n-estimators 4 --min-child-samples 2 --jobs 1"
 EVALUATE = "evaluate log.csv --labels grade --scores price --json"
@@ -169,3 +170,17 @@ def test_a_category_matches_alike_in_python_and_in_a_command(run, rows, known):
     assert scores == ranker.predict(later).tolist()
     assert scores[1] == scores[2] != scores[3]
     assert (scores[0] == scores[1]) == (known[1] == 7)
+
+
+def test_users_reach_the_certificate(run):
+    X, y, qid = make_shop_search(150, random_state=0)
+    log = X[["price", "title_match"]].assign(qid=qid, buyer=qid // 3).join(y)
+    log[qid < 60].to_csv("log.csv", index=False)
+    log[qid >= 60].to_csv("later.csv", index=False)
+    run(
+        "train log.csv --validation later.csv --user buyer --features price,title_match --jobs 1 "
+        "--labels relevance,revenue --method guardrail --primary revenue --max-drop relevance=90% "
+        "--n-estimators 5 --out m"
+    )
+    facts = skmlltr.load("m").certificate_.to_dict()
+    assert (facts["n_queries"], facts["n_users"]) == (90, 30)

@@ -96,9 +96,12 @@ def test_a_long_query_trains_only_up_to_the_first_held_out_row(kind):
     with pytest.warns(UserWarning, match="later than the first held-out row"):
         scores = ranker.fit(X, gaps, qid=qid, time=LONG_TIME).predict(X)
     held_out = pd.Series(TIME).groupby(qid).transform("min").to_numpy() >= 4800
-    future = ~held_out & (LONG_TIME > 4800)
-    ranker.fit(X[~future], gaps[~future], qid=qid[~future], time=LONG_TIME[~future])
-    assert_allclose(ranker.predict(X), scores)
+    for changed, counts in [(LONG_TIME > 4800, False), (LONG_TIME <= 4800, True)]:
+        rows = ~held_out & changed
+        other_y = gaps.assign(relevance=gaps["relevance"].mask(rows, np.arange(len(X)) % 2))
+        with pytest.warns(UserWarning, match="later than the first held-out row"):
+            ranker.fit(X, other_y, qid=qid, time=LONG_TIME)
+        assert np.array_equal(ranker.predict(X), scores) != counts
 
 
 @pytest.mark.parametrize("in_x", [False, True])

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import skmlltr
 from skmlltr.cli import main
 from skmlltr.estimators._seam import reference_scores_of
+from skmlltr.export import export_model
 from tests.estimators.samples import SMALL_CATEGORIES, branded, quick
 
 X, y, qid = branded()
@@ -132,11 +133,11 @@ def test_categories_whose_column_cannot_be_told_are_refused(tmp_path):
     unseen = pd.DataFrame({"coded": [1], "brand": ["new"]})
     with pytest.raises(ValueError, match="same columns have the category dtype"):
         skmlltr.load(tmp_path / "m.txt").predict(unseen)
-    model = mixed_model(["ordered", "coded"], ["coded"], tmp_path / "m.txt")
-    with pytest.raises(ValueError, match="also an ordered one"):
-        quick(categorical_features=["coded"]).fit(
-            MIXED[["ordered", "coded"]], y, qid=qid, init_model=model
-        )
+    for order in ([30, 20, 10, 0], [0, 10, 20, 30]):
+        table = MIXED[["ordered", "coded"]].astype({"ordered": pd.CategoricalDtype(order, True)})
+        initial = stock(table, ["coded"])
+        with pytest.raises(ValueError, match="categorical_features"):
+            quick(categorical_features=["coded"]).fit(table, y, qid=qid, init_model=initial)
 
 
 def test_a_truncated_or_multiclass_lightgbm_file_is_refused(tmp_path):
@@ -155,3 +156,12 @@ def test_group_sizes_get_their_conversion():
         TypeError, match=r"'group'.*qid=np.repeat\(np.arange\(len\(group\)\), group\)"
     ):
         quick().fit(X, y, group=np.bincount(qid))
+
+
+def test_an_export_does_not_guess_whose_categories_they_are(tmp_path):
+    model = mixed_model(["ordered", "coded"], ["coded"], tmp_path / "m.txt")
+    with pytest.raises(ValueError, match="codes are unknown"):
+        export_model(model, tmp_path / "m.onnx", format="onnx")
+    table = MIXED[["count", "brand"]].astype({"brand": str}).astype({"brand": "category"})
+    serving = export_model(stock(table, None), tmp_path / "m.onnx", format="onnx")
+    assert serving["categories"] == {"brand": list("wxyz")}

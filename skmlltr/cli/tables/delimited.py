@@ -74,7 +74,8 @@ def read_csv(
                 raise ValueError(f"{failure}: a quote is never closed.")
             break
         except ValueError as error:
-            table, fault = None, error
+            table = None
+            fault = error
             if not parallel and _count(file, b"\r") in (0, _count(file, b"\n")):
                 break
     # In a file that is never quoted, inch marks look like a faulty cell, or one of several lines.
@@ -156,7 +157,8 @@ def _header(top: list[list[str]]) -> tuple[int, list[str]]:
     """How many rows precede the data, and the names: the first top row with the most words."""
     words = [[at for at, cell in enumerate(row) if not _marks([row], at)] for row in top]
     best = words.index(max(words, key=len))
-    row, below = top[best], top[best + 1 :]
+    row = top[best]
+    below = top[best + 1 :]
     filled = list(filter(None, row))
     if (
         len(words[best]) == len(filled)

@@ -5,6 +5,8 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import filterfalse, islice
 from pathlib import Path
 
 import pandas as pd
@@ -124,10 +126,12 @@ def _for_duckdb(path: Path, format: str, encoding: str | None) -> Iterator[Path]
 def sample(path: Path) -> bytes:
     """The first block that is not ASCII, since no other tells the encoding, to a whole letter."""
     with open_bytes(path) as stream:
-        while (block := stream.read(BLOCK)) and block.isascii():
-            pass
-        while not block[-2:].isascii() and len(block) < 2 * BLOCK and (more := stream.read(2)):
-            block += more
+        blocks = iter(partial(stream.read, BLOCK), b"")
+        block = next(filterfalse(bytes.isascii, blocks), b"")
+        for pair in islice(iter(partial(stream.read, 2), b""), BLOCK):
+            if block[-2:].isascii():
+                break
+            block += pair
         while path.suffix == ".gz" and stream.read(BLOCK):  # DuckDB skips gzip's checksum
             pass
     return block

@@ -26,9 +26,11 @@ def refuse_rounded(ids: pd.Series) -> None:
 
 
 def _is_shortened(cell: str) -> bool:
-    if not (match := _SCIENTIFIC.fullmatch(cell)):
+    match = _SCIENTIFIC.fullmatch(cell)
+    if not match:
         return False
-    shown, digits = sum(map(str.isdigit, match[1])), int(match[2]) + 1
+    shown = sum(map(str.isdigit, match[1]))
+    digits = int(match[2]) + 1
     # R writes exactly 100000 as 1e+05. C rounds to six digits, and spreadsheets from twelve on.
     return digits > _DIGITS_KEPT + 1 or (shown < digits and (shown >= 5 or digits >= 12))
 

@@ -9,7 +9,8 @@ from skmlltr.cli.tables.formats import DOCUMENT, sample
 from skmlltr.datasets._text import encoding_of, open_text
 
 LABEL = "relevance"
-_RUN, _QRELS = "qid Q0 docid rank score tag", "qid iteration docid relevance"
+_RUN = "qid Q0 docid rank score tag"
+_QRELS = "qid iteration docid relevance"
 
 
 def read_trec(runs: Sequence[Path], qrels: Path, encoding: str | None) -> pd.DataFrame:
@@ -18,7 +19,8 @@ def read_trec(runs: Sequence[Path], qrels: Path, encoding: str | None) -> pd.Dat
     Each run's scores are under its path. As in trec_eval, a negative grade is no judgment.
     """
     grades = _column(qrels, _QRELS, LABEL, encoding)
-    columns, judged = {LABEL: grades.where(grades >= 0)}, grades.index.unique("qid")
+    columns = {LABEL: grades.where(grades >= 0)}
+    judged = grades.index.unique("qid")
     for run in runs:
         scores = _column(run, _RUN, "score", encoding)
         columns[str(run)] = scores[scores.index.isin(judged, "qid")]
@@ -29,7 +31,8 @@ def read_trec(runs: Sequence[Path], qrels: Path, encoding: str | None) -> pd.Dat
 
 def _column(path: Path, layout: str, name: str, encoding: str | None) -> pd.Series:
     """The numbers in one field, by query and document."""
-    fields, found = layout.split(), {}
+    fields = layout.split()
+    found = {}
     at = fields.index(name)
     with open_text(path, encoding or encoding_of(sample(path)), "surrogateescape") as lines:
         for number, cells in enumerate(map(str.split, lines), 1):
@@ -38,7 +41,8 @@ def _column(path: Path, layout: str, name: str, encoding: str | None) -> pd.Seri
             try:
                 if len(cells) != len(fields):
                     raise ValueError(f"it has {len(cells)} fields")
-                if (key := (cells[0], cells[2])) in found:
+                key = (cells[0], cells[2])
+                if key in found:
                     raise ValueError(f"query {key[0]!r} already has the document {key[1]!r}")
                 found[key] = float(cells[at])
             except ValueError as error:
