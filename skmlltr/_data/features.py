@@ -27,7 +27,7 @@ from skmlltr._support.wording import phrase
 
 # LightGBM's model text is split at spaces and "=", and its JSON dump escapes nothing.
 NOT_IN_NAMES = re.compile(r'[\s\x00-\x1f=",:\[\]{}\\\ud800-\udfff]')
-_REQUEST_CELLS = 10**6  # beyond this the checks take no time to speak of, and a copy might
+_REQUEST_CELLS = 50_000  # beyond this, reading a frame takes little of a prediction's time
 _MOST_OWN_CODES = 2**16  # each split on a category takes a bit for every code up to its largest
 
 
@@ -137,7 +137,7 @@ class Features:
             if X.schema != schema and not (schema.lists and X.schema.lists == schema.lists):
                 raise ValueError(f"X was encoded for other features than those of {owner}.")
             return X
-        matrix = _small_and_plain(X, schema)
+        matrix = _request_matrix(X, qid_column, schema)
         if matrix is not None:
             return cls(matrix, schema)
         table = _without_query_column(X, qid_column)
@@ -195,14 +195,36 @@ def _are_stored_as(names: Sequence[str], stored: tuple[str, ...]) -> bool:
     return all(theirs in stored_spellings(ours) for ours, theirs in zip(names, stored, strict=True))
 
 
-def _small_and_plain(X: Table, schema: Schema) -> np.ndarray | None:
-    """The floats of a serving request, on which the full checks would take as long as the trees."""
-    if not isinstance(X, pd.DataFrame) or not 0 < X.size <= _REQUEST_CELLS:
+def _request_matrix(X: Table, qid_column: str | None, schema: Schema) -> np.ndarray | None:
+    """A small pandas frame with just the fitted columns, or None for anything else.
+
+    On such a request, the general way would take longer than the trees.
+    """
+    if not isinstance(X, pd.DataFrame) or not 0 < X.size <= _REQUEST_CELLS or schema.lists:
         return None
-    if schema.categories or schema.lists or tuple(X.columns.tolist()) != schema.names:
+    names = X.columns.tolist()
+    query_at = names.index(qid_column) if qid_column in names else len(names)
+    if (*names[:query_at], *names[query_at + 1 :]) != schema.names:
         return None
-    matrix = X.to_numpy()
-    return matrix if matrix.dtype in (np.float32, np.float64) else None
+    matrix = X.to_numpy(object) if schema.categories else X.to_numpy()
+    if query_at < len(names):
+        matrix = np.delete(matrix, query_at, axis=1)
+    if matrix.dtype in (np.float32, np.float64):
+        return matrix
+
+    dtypes = X.dtypes.tolist()
+    del dtypes[query_at : query_at + 1]
+    numeric = {dtype for j, dtype in enumerate(dtypes) if j not in schema.categories}
+    if not all(map(_is_numpy_number, numeric)):
+        return None
+    matrix = matrix.copy(order="F")  # it may be a view of X
+    for j, categories in schema.categories.items():
+        matrix[:, j] = encode(matrix[:, j], categories, schema.names[j])
+    return matrix.astype(np.float64)
+
+
+def _is_numpy_number(dtype: object) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
 
 
 def _without_query_column(X: Table, qid_column: str | None) -> Table:
@@ -279,7 +301,7 @@ def _encoded_frame(frame: pd.DataFrame, schema: Schema) -> Table:
     dtypes = [dtype for j, dtype in enumerate(frame.dtypes) if j not in schema.categories]
     precision = np.float32 if all(map(_fits_float32, set(dtypes))) else np.float64
     if not schema.categories:
-        if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes):
+        if all(map(_is_numpy_number, dtypes)):
             return frame.to_numpy(dtype=precision)  # a view, where the frame is one float block
         if all(isinstance(dtype, pd.SparseDtype) and dtype.fill_value == 0 for dtype in dtypes):
             return _checked_matrix(frame.sparse.to_coo())
