@@ -2,13 +2,16 @@
 
 import ctypes
 import os
+import sys
+import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
 from itertools import pairwise
 from numbers import Integral
+from pathlib import Path
 from typing import Any, cast
 
 import joblib
@@ -16,7 +19,12 @@ import lightgbm
 import numba
 import numpy as np
 import threadpoolctl
+from numba.core import event
 from numba.extending import register_jitable
+from tqdm import tqdm
+
+from skmlltr._support.progress import is_watched
+from skmlltr._support.wording import spelled
 
 Kernel = Callable[..., Any]  # numba has types of its own, and checks them when it compiles
 
@@ -25,17 +33,19 @@ _RUNS_A_THREAD = 4  # so that a thread that is held up leaves its share to the o
 _OMP_PAUSE_HARD = 2  # from omp.h
 _OUTLINED = ctypes.CFUNCTYPE(None, ctypes.c_void_p)  # the body of an OpenMP parallel region
 _njit: Any = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+_numba_config: Any = numba.config  # whose attributes are made at import
 _n_threads = ContextVar("n_threads", default=1)
 
 
 def kernel(**options: object) -> Callable[[Kernel], Kernel]:
-    """`numba.njit`, cached on disk wherever numba finds a folder that it may write to."""
+    """`numba.njit`: compiled at the first call, and cached on disk."""
 
     def compile_lazily(function: Kernel) -> Kernel:
-        try:
+        with suppress(RuntimeError):  # neither the package's folder nor the home folder is writable
             return _njit(cache=True, **options)(function)
-        except RuntimeError:  # a read-only install, run by a user with no home folder
-            return _njit(**options)(function)
+        with suppress(RuntimeError, OSError), _cache_in_temporary_folder():
+            return _njit(cache=True, **options)(function)
+        return _njit(**options)(function)
 
     return compile_lazily
 
@@ -45,20 +55,60 @@ def subroutine(function: Kernel) -> Kernel:
     return cast(Kernel, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
+@contextmanager
+def _cache_in_temporary_folder() -> Iterator[None]:
+    """The cache is code, so nobody else may be able to write to its folder."""
+    if sys.platform == "win32":
+        raise OSError("Who owns a folder is not known.")
+    folder = Path(tempfile.gettempdir(), f"skmlltr-kernels-{os.getuid()}")
+    folder.mkdir(mode=0o700, exist_ok=True)
+    status = folder.lstat()
+    if status.st_uid != os.getuid() or status.st_mode & 0o077:
+        raise PermissionError(f"{folder} is not private.")
+    before = _numba_config.CACHE_DIR
+    _numba_config.CACHE_DIR = str(folder)
+    try:
+        yield
+    finally:
+        _numba_config.CACHE_DIR = before
+
+
+class _CompileNotice(event.Listener):
+    """Explains the pause to whoever is watching. Loading from the cache is no compile event."""
+
+    given = False
+
+    def on_start(self, started: event.Event) -> None:
+        is_ours = started.data["dispatcher"].py_func.__module__.startswith("skmlltr.")
+        if is_ours and is_watched() and not self.given:
+            self.given = True
+            notice = "skmlltr is compiling for this machine. This takes a few seconds, once."
+            tqdm.write(notice, file=sys.stderr)
+
+    def on_end(self, ended: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())
+
+
 @cache
 def _usable_cores(process: int) -> int:
-    """Asked once a process, since it reads files and would slow a small `predict` by a third."""
+    """Within any CPU affinity and container quota. Asked once a process, since it reads files."""
     return joblib.cpu_count()
 
 
 def thread_count(n_jobs: int | None) -> int:
-    """Resolve `n_jobs`. None is every usable core, or this worker's share under joblib."""
-    available = min(_usable_cores(os.getpid()), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    if n_jobs is None:
-        return available
-    if not isinstance(n_jobs, Integral) or n_jobs == 0:
-        raise ValueError(f"n_jobs must be None or an integer other than 0, got {n_jobs!r}.")
-    return min(int(n_jobs), available) if n_jobs > 0 else max(available + 1 + int(n_jobs), 1)
+    """Resolve `n_jobs`. None is every usable core, or fewer if OMP_NUM_THREADS says so."""
+    if n_jobs is not None and (not isinstance(n_jobs, Integral) or n_jobs == 0):
+        raise ValueError(
+            f"{spelled('n_jobs')} must be None or an integer other than 0, got {n_jobs!r}."
+        )
+    available = min(_usable_cores(os.getpid()), _numba_config.NUMBA_NUM_THREADS)
+    if n_jobs is not None:
+        return min(int(n_jobs), available) if n_jobs > 0 else max(available + 1 + int(n_jobs), 1)
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()  # one a nesting level
+    return min(int(asked) or available, available) if asked.isdecimal() else available
 
 
 @contextmanager
@@ -81,7 +131,8 @@ def in_parts(function: Callable[..., None], offsets: np.ndarray, *arguments: obj
     if min(count, n_threads) < 2:
         return function(0, len(offsets) - 1, offsets, *arguments)
     cuts = offsets.searchsorted(np.arange(count) * offsets[-1] // count).tolist()
-    runs, errors = iter([*pairwise([*cuts, len(offsets) - 1])]), []
+    runs = iter(list(pairwise([*cuts, len(offsets) - 1])))  # threads can share a list's iterator
+    errors = []
 
     def work(_: object) -> None:
         try:
@@ -100,7 +151,8 @@ def _on_each_thread(work: Callable[[object], None], n_threads: int) -> None:
 
     numba's threads would do, but they do not survive a fork.
     """
-    if parallel := getattr(lightgbm.basic._LIB, "GOMP_parallel", None):  # all but Windows
+    parallel = getattr(lightgbm.basic._LIB, "GOMP_parallel", None)  # all but Windows
+    if parallel:
         parallel(_OUTLINED(work), None, n_threads, 0)
     else:
         with ThreadPoolExecutor(n_threads) as pool:
@@ -110,8 +162,8 @@ def _on_each_thread(work: Callable[[object], None], n_threads: int) -> None:
 def _dismiss_openmp_threads() -> None:
     """A forked child would wait for ever for the GNU OpenMP threads that LightGBM left idle."""
     for library in threadpoolctl.ThreadpoolController().select(prefix="libgomp").lib_controllers:
-        if pause := getattr(library.dynlib, "omp_pause_resource_all", None):  # from GCC 9
-            pause(_OMP_PAUSE_HARD)
+        if hasattr(library.dynlib, "omp_pause_resource_all"):  # from GCC 9
+            library.dynlib.omp_pause_resource_all(_OMP_PAUSE_HARD)
 
 
 if hasattr(os, "register_at_fork"):

@@ -104,7 +104,7 @@ early_stopping_rounds : int, default=None
 validation_fraction : float, default=0.2
     The share of queries held out when validation data is needed and none is passed.
 n_jobs : int, default=None
-    Threads. None is every core that the process may use.
+    Threads. None is every core that the process may use, or `OMP_NUM_THREADS` if that is fewer.
 random_state : int, RandomState or None, default=None
     Seeds all sampling and the validation split.
 verbose : int, default=0

@@ -13,7 +13,7 @@ OFFSETS = np.arange(0, 100_001, 100)
 pytestmark = pytest.mark.skipif(thread_count(2) < 2, reason="needs two cores")
 
 
-@pytest.fixture(params=["OpenMP", "Python"], autouse=True)
+@pytest.fixture(params=["OpenMP", "Python"])
 def team(request, monkeypatch):
     if request.param == "Python":
         monkeypatch.setattr(lightgbm.basic._LIB, "GOMP_parallel", None, raising=False)
@@ -21,7 +21,7 @@ def team(request, monkeypatch):
         assert lightgbm.basic._LIB.GOMP_parallel, "LightGBM's private handle no longer has OpenMP"
 
 
-def test_each_group_is_run_once_and_two_threads_meet():
+def test_each_group_is_run_once_and_two_threads_meet(team):
     counts, both, seen = np.zeros(len(OFFSETS) - 1), threading.Barrier(2), set()
 
     def count(first, last, offsets, counts):
@@ -37,10 +37,25 @@ def test_each_group_is_run_once_and_two_threads_meet():
 
 
 @pytest.mark.parametrize("error", [MemoryError, KeyboardInterrupt])
-def test_an_error_on_any_thread_reaches_the_caller(error):
+def test_an_error_on_any_thread_reaches_the_caller(error, team):
     def fail(first, last, offsets):
         if last == len(offsets) - 1:
             raise error
 
     with threads(2), pytest.raises(error):
         in_parts(fail, OFFSETS)
+
+
+@pytest.mark.parametrize(
+    ("variable", "n_jobs", "expected"),
+    [("1", None, 1), ("1", -1, 3), (" 1,4", None, 1), ("1", 2, 2), ("64", None, 3)]
+    + [(unusable, None, 3) for unusable in ("", "0", "many")],
+)
+def test_the_count_keeps_to_the_quota_and_by_default_to_omp_num_threads(
+    variable, n_jobs, expected, monkeypatch
+):
+    monkeypatch.setenv("OMP_NUM_THREADS", variable)
+    monkeypatch.setattr("os.getpid", lambda: -1)  # a new process asks for its cores again
+    monkeypatch.setattr("joblib.cpu_count", lambda: 3)  # which knows a container's quota
+    monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 64)
+    assert thread_count(n_jobs) == expected
