@@ -13,12 +13,13 @@ from skmlltr._measures.objective import Objective
 from skmlltr._support.errors import warn_convergence
 
 _TINY = 1e-12
+# Ray errors at which a fit is on its ray, is near enough for landing to get there, or has missed.
 _REACHED = 0.003  # a third of the median ray error of MO-LightGBM's best method
-_NEAR = 0.05  # about the widest that smoothed weights jitter, and so what landing can cancel
-_MISSED = 0.1  # twice that
-_GAP = 2.0  # at 1 or less, landing left some fits on MSLR 1% off, to save 0.1% of their MWL
-# Trees learn a label of few queries by heart, so its cost falls at almost no weight, and shows no
-# balance. Known in 5% of the simulated shop's queries, relevance got 0.1% and lost 0.11 of NDCG.
+_NEAR = 0.05  # about the widest that smoothed weights jitter
+_MISSED = 0.1
+_GAP_WEIGHT = 2.0  # at 1 or less, landing leaves some fits on MSLR 1% off their rays
+# A label that few queries have is learnt by heart, so its cost falls even at almost no weight.
+# Balancing the costs would then neglect it, so a balanced preference gives it a fixed weight.
 _SCARCE = 1 / 3  # of the queries of the label that has most
 
 
@@ -43,7 +44,9 @@ class Ray:
         # The largest weighted cost, plus a multiple of its gap to the least.
         scale = max((self.preference * near).max(), _TINY)
         rows = np.diag(self.preference / scale)[self.preference > 0]
-        slopes = ((1 + _GAP) * rows[:, np.newaxis] - _GAP * rows).reshape(-1, len(near))
+        slopes = ((1 + _GAP_WEIGHT) * rows[:, np.newaxis] - _GAP_WEIGHT * rows).reshape(
+            -1, len(near)
+        )
         return slopes, -slopes @ self.origin
 
 
@@ -59,7 +62,8 @@ class OnRay(Weights):
     ) -> None:
         super().__init__(preference, objective, stopping)
         known = objective.data.reducer.total(np.count_nonzero(objective.data.weights, axis=0))
-        self.steered = self.trained & ~(is_balanced(preference) & (known < _SCARCE * known.max()))
+        fixed = is_balanced(preference) & (known < _SCARCE * known.max())
+        self.steered = self.trained & ~fixed
         aim = self.preference * self.steered
         self.target = Ray(aim, 0 * aim if origin is None else origin)
 
@@ -67,19 +71,20 @@ class OnRay(Weights):
         return self.target.error(costs) <= _NEAR
 
     def retreat(self, records: Sequence[Record]) -> int:
-        # Young models cross even an unreachable ray. One that is worse on every label is no use.
+        # The first few trees can cross even an unreachable ray. Such a model is kept only if it
+        # beats the last one on some label.
         length = super().retreat(records)
         if length == len(records) - 1 or self.validation is None:
             return length
-        earlier, last = self.validation.unit_free(
-            np.array([records[n].held_out for n in (length, -1)])
-        )
+        held_out = np.array([records[length].held_out, records[-1].held_out])
+        earlier, last = self.validation.unit_free(held_out)
         return length if (earlier > last)[self.trained].any() else len(records) - 1
 
     def outcome(self, record: Record) -> dict[str, object]:
-        if (error := self.target.error(record.cost)) > _MISSED:
-            names, weighted = compress(self.names, self.steered), self.target.weighted(record.cost)
-            reached = ", ".join(f"{n}: {cost:.4g}" for n, cost in zip(names, weighted, strict=True))
+        error = self.target.error(record.cost)
+        if error > _MISSED:
+            names = compress(self.names, self.steered)
+            reached = ", ".join(map("{}: {:.4g}".format, names, self.target.weighted(record.cost)))
             warn_convergence(
                 f"The fit ended {error:.0%} off the preference's ray. It asked for equal weighted "
                 f"costs, and reached {reached}. The ray may be unreachable, or need more trees or "

@@ -76,11 +76,10 @@ def total(_: Any, lanes: Any) -> Any:
     """The sum of the lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        vector, half = values[0], LANES
-        while half := half // 2:
-            vector = builder.fadd(
-                vector, _shuffled(builder, vector, [lane ^ half for lane in range(LANES)])
-            )
+        vector = values[0]
+        for half in (8, 4, 2, 1):
+            partners = [lane ^ half for lane in range(LANES)]
+            vector = builder.fadd(vector, _shuffled(builder, vector, partners))
         return builder.extract_element(vector, cgutils.int32_t(0))
 
     return types.float32(_TYPE), generate
@@ -147,7 +146,8 @@ def _arithmetic(operation: Any, name: str) -> None:
 
 
 def _absolute(builder: Any, vector: Any) -> Any:
-    kind, name = ir.FunctionType(_VECTOR, [_VECTOR]), f"llvm.fabs.v{LANES}f32"
+    kind = ir.FunctionType(_VECTOR, [_VECTOR])
+    name = f"llvm.fabs.v{LANES}f32"
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
 
 

@@ -21,7 +21,8 @@ class _Batches(lightgbm.Sequence):
 
     def __init__(self, features: Features) -> None:
         assert features.rows is not None
-        self._whole, self._rows = features.whole, features.rows
+        self._whole = features.whole
+        self._rows = features.rows
 
     def __len__(self) -> int:
         return len(self._rows)

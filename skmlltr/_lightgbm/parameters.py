@@ -89,7 +89,8 @@ def further_parameters(booster_params: Mapping[str, object] | None) -> Parameter
                 f"booster_params has {name!r}, which LightGBM does not know. "
                 f"{suggestion(str(name), list(main_names))}"
             )
-        if reason := _refusal(main_names[name], value):
+        reason = _refusal(main_names[name], value)
+        if reason:
             raise ValueError(f"booster_params cannot set {name}={value!r}: {reason}.")
         if main_names[name] in further:
             raise ValueError(f"booster_params sets {main_names[name]!r} under two names.")

@@ -19,7 +19,7 @@ from skmlltr._measures.stack import Stack, stacks
 from skmlltr._support.names import listed
 
 _BLOCK_ROWS = 2048  # so that a few labels' gradients stay in the first-level cache
-# From next to constant scores to a certain order. A spline finds the least cost between them.
+# Scales of the scores, from almost tied to far apart. A spline finds the least cost between them.
 _SCALES = np.array([1 / 64, 1 / 4, 1 / 2, 3 / 4, 1, 1.5, 2, 3, 4, 6, 10, 16, 32])
 
 
@@ -152,7 +152,7 @@ class Objective:
         return self._blended[0], self._blended[1]
 
     def _order_costs(self, scores: np.ndarray) -> np.ndarray:
-        """Those of the ranks' normal scores, at each label's best scale."""
+        """The costs of an order: of its ranks as normal scores, at each label's best scale."""
         queries = self.data.queries
         ranks = pd.Series(scores).groupby(queries.codes).rank().to_numpy()
         margins = ndtri((ranks - 0.5) / queries.sizes[queries.codes]) / self.loss.sigmoid

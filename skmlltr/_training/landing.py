@@ -12,9 +12,9 @@ from skmlltr._goals.goal import Target
 from skmlltr._support.minimax import minimise_largest
 
 # Found by trial on the data sets of docs/methods.md.
-LANDING_ROUNDS = 20  # two lags of the default smoothing; each holds a float32 a row in memory
+LANDING_ROUNDS = 20  # twice the default smoothing's delay. Each keeps a float32 a row in memory
 _SHORTEST = 0.1  # above zero, so that a model has as many working trees as were asked for
-_ATTEMPTS = 8  # each evaluates the costs once, so landing takes less time than eight rounds
+_ATTEMPTS = 8  # each evaluates the costs once
 
 
 def landing_factors(
@@ -27,25 +27,31 @@ def landing_factors(
     """A factor in (0, 1] for each of `steps`, which led through the costs `path` to `scores`."""
     slopes, offsets = target.penalty(path[-1])
     used = slopes.any(axis=0)  # so that a label that is switched off changes no rounding
-    slopes, reached = slopes[:, used], path[-1]
-    factors, costs, effects = np.ones(len(steps)), reached[used], np.diff(path[:, used], axis=0).T
-    reach = 1.0
+    slopes = slopes[:, used]
+    effects = np.diff(path[:, used], axis=0).T  # of each step on each cost
+    costs = path[-1]
+    factors = np.ones(len(steps))
+    longest_change = 1.0
     for _ in range(_ATTEMPTS):
-        room = np.maximum(_SHORTEST - factors, -reach), np.minimum(1 - factors, reach)
-        change = minimise_largest(slopes @ effects, slopes @ costs + offsets, *room)
+        penalties = slopes @ costs[used] + offsets
+        least = np.maximum(_SHORTEST - factors, -longest_change)
+        most = np.minimum(1 - factors, longest_change)
+        change = minimise_largest(slopes @ effects, penalties, least, most)
         if not change.any():
             break
         trial = scores.copy()
         for factor, step in zip(factors + change, steps, strict=True):
             if factor != 1:
                 trial -= (1 - factor) * step
-        found = (all_found := evaluate(trial))[used]
+        found = evaluate(trial)
         # Broyden's update: correct the effects by what this trial showed.
-        effects += np.outer(found - costs - effects @ change, change) / (change @ change)
-        if (slopes @ found + offsets).max() < (slopes @ costs + offsets).max():
-            factors, costs, reached = factors + change, found, all_found
+        surprise = (found - costs)[used] - effects @ change
+        effects += np.outer(surprise, change) / (change @ change)
+        if (slopes @ found[used] + offsets).max() < penalties.max():
+            factors += change
+            costs = found
         else:
-            reach = np.abs(change).max() / 2
-        if target.reached(reached):
+            longest_change = np.abs(change).max() / 2
+        if target.reached(costs):
             break
     return factors

@@ -16,7 +16,8 @@ class Subproblem:
     """Solves `problem` for new values of its named Parameters, and counts the failures."""
 
     def __init__(self, problem: "cvxpy.Problem", variable: "cvxpy.Variable") -> None:
-        self._problem, self._variable = problem, variable
+        self._problem = problem
+        self._variable = variable
         self.failures = 0
 
     def solve(self, **parameters: np.ndarray) -> np.ndarray | None:

@@ -9,12 +9,11 @@ from skmlltr._training.solver import Subproblem, gram_factor
 from skmlltr.estimators._constrained import AIM, TINY, ConstrainedRanker
 from skmlltr.estimators._docs import documented
 
-# The paper's alpha and beta. A tight bound needs a hundred times the primary label's weight within
-# a few percent of it. At 30, over half of such bounds on simulated shops were missed. From 1,000
-# to 10,000 about a tenth were; this value is one of those that also meet the tests' bounds.
-_SLOPE, _CEILING = 3000.0, 3000.0
+# The paper's alpha and beta, which are equal here. A tight bound needs a hundred times the primary
+# label's weight within a few percent of it. On simulated shops, 1,000 to 10,000 do equally well.
+_BARRIER = 3000.0
 # Near the front the bounded gradients are opposed, and the exact dual cancels them against each
-# other. With a ridge of 0.001, long fits on Expedia stalled at twice a bound; 0.1 to 1 all met it.
+# other. At 0.001, long fits on Expedia stall at twice a bound. From 0.1 to 1 they meet it.
 _RIDGE = 1.0
 
 
@@ -48,7 +47,7 @@ class ECDBGDRule:
         lengths[lengths == 0] = lengths.max() or 1
         cosines = (state.gram / np.outer(lengths, lengths))[bounded]
         excess = (state.costs[bounded] - self.aims) / (self.aims + TINY)
-        barrier = np.minimum(_SLOPE * excess, _CEILING)
+        barrier = _BARRIER * np.minimum(excess, 1)
         shortfall = barrier - cosines[:, ~bounded].ravel()
         if shortfall.max() <= 0:  # the primary gradient does enough by itself
             self.weights[bounded] = 0
@@ -56,10 +55,9 @@ class ECDBGDRule:
 
         unit = max(shortfall.max(), 1)
         factor = gram_factor(cosines[:, bounded] + _RIDGE * np.eye(len(barrier)))
-        if (solution := self._dual.solve(factor=factor, shortfall=shortfall / unit)) is not None:
-            self.weights[bounded] = (
-                solution.clip(min=0) * unit * lengths[~bounded] / lengths[bounded]
-            )
+        solved = self._dual.solve(factor=factor, shortfall=shortfall / unit)
+        if solved is not None:
+            self.weights[bounded] = solved.clip(min=0) * unit * lengths[~bounded] / lengths[bounded]
         return self.weights.copy()
 
 

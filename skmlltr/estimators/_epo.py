@@ -9,33 +9,30 @@ from skmlltr._training.solver import Subproblem
 from skmlltr.estimators._docs import documented
 from skmlltr.estimators._preference import RayRanker
 
-# The sine of the angle to the ray below which the rule descends. The authors' 0.03 left simulated
-# shops 6% off the ray (median); 0.003 to 0.0003 left them 0.2% off, the last with the least cost.
+# The sine of the angle to the ray below which the rule descends. The authors' 0.03 leaves simulated
+# shops 6% off the ray (median), and this leaves them 0.2% off.
 _ON_RAY = 3e-4
 # Near the front, gradients are opposed, and an exact fit cancels them against each other. Long fits
-# on Expedia ended up to 11% off their rays without a ridge, and 0.1% off with 0.01 or 0.3.
+# on Expedia end up to 11% off their rays without a ridge, and 0.1% off with one of 0.01 to 0.3.
 _RIDGE = 0.01
 
 
 class EPORule:
-    """Finds the blend of gradients whose effect on the costs points nearest to an anchor.
+    """Finds the blend of gradients that moves the weighted costs most nearly in a wanted direction.
 
-    Off the ray it balances: the anchor is the part of the costs that is off it. On the ray it
-    descends: the anchor is the ray. These are the modes of the authors' quadratic programme, with
-    three departures. Costs are weighted by the preference first. The blend may have any length,
-    under a ridge, so that only the anchor's direction counts, whatever the gradients' units.
-    Descent keeps as near to the ray as it can, where theirs must keep to it exactly or fail.
-    A failed solve keeps the previous blend.
+    Off the ray, that direction is towards the ray. On the ray, it is down the ray. A failed solve
+    keeps the previous blend. docs/methods.md lists the departures from the authors' programme.
     """
 
     def __init__(self, preference: np.ndarray) -> None:
         import cvxpy as cp
 
         size = len(preference)
-        self.preference, self.beta = preference, np.ones(size)
+        self.preference = preference
+        self.beta = np.ones(size)
         beta = cp.Variable(size, nonneg=True)
         effect = cp.Parameter((size, size), name="effects") @ beta
-        miss = cp.sum_squares(effect - cp.Parameter(size, name="anchor"))
+        miss = cp.sum_squares(effect - cp.Parameter(size, name="wanted"))
         ridge = _RIDGE * cp.sum_squares(beta)
         self._nearest = Subproblem(cp.Problem(cp.Minimize(miss + ridge)), beta)
 
@@ -47,14 +44,14 @@ class EPORule:
         weighted = self.preference * state.costs
         off_ray = weighted - weighted.mean()
         balancing = np.linalg.norm(off_ray) > _ON_RAY * np.linalg.norm(weighted)
-        anchor = off_ray if balancing else np.ones(len(weighted))
+        wanted = off_ray if balancing else np.ones(len(weighted))
         effects = state.gram * np.outer(self.preference, self.preference)
-        if (anchor @ effects).max() <= 0:  # no gradient helps, so the best blend is empty
+        if (wanted @ effects).max() <= 0:  # no gradient helps, so the best blend is empty
             return (weighted == weighted.max()).astype(np.float64)
 
         lengths = np.linalg.norm(effects, axis=0)  # so that the ridge is free of units
         lengths[lengths == 0] = np.inf
-        beta = self._nearest.solve(effects=effects / lengths, anchor=anchor / np.abs(anchor).max())
+        beta = self._nearest.solve(effects=effects / lengths, wanted=wanted / np.abs(wanted).max())
         if beta is not None and beta.max() > 0:
             self.beta = beta.clip(min=0) / lengths
         return self.preference * self.beta

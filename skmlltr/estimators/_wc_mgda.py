@@ -12,7 +12,8 @@ from skmlltr.estimators._preference import RayRanker
 
 # The authors keep u within [0.1, 10], but the gradient term holds the costs off the ray in
 # proportion to u: by up to 9% at 0.1. Found by trial on the data sets of docs/methods.md.
-_LEAST_U, _MOST_U = 0.01, 0.03
+_LEAST_U = 0.01
+_MOST_U = 0.03
 _FLOOR = 1e-6  # the authors' least share of a label, and their least u that counts
 _FIXED_ROUNDS = 2  # the authors adapt u from the third round
 _LONGEST_BLEND = 1e4  # any large cap keeps the search for u finite where a gradient is zero
@@ -29,8 +30,11 @@ class WCMGDARule:
         import cvxpy as cp
 
         size = len(preference)
-        self.scale, self.origin = preference / np.linalg.norm(preference * untrained), origin
-        self.beta, self.u, self.level = np.full(size, 1 / size), _LEAST_U, np.inf
+        self.scale = preference / np.linalg.norm(preference * untrained)
+        self.origin = origin
+        self.beta = np.full(size, 1 / size)
+        self.u = _LEAST_U
+        self.level = np.inf  # the maximum, which u is to keep from rising
         self.first_trace = 0.0
 
         beta = cp.Variable(size, nonneg=True)
@@ -53,7 +57,8 @@ class WCMGDARule:
         factor = gram_factor(gram / (self.first_trace or 1))
 
         keeps_level = state.round >= _FIXED_ROUNDS and self._adapt_u(gaps - self.level, factor)
-        if (beta := self._blend.solve(gaps=gaps, factor=self.u * factor)) is not None:
+        beta = self._blend.solve(gaps=gaps, factor=self.u * factor)
+        if beta is not None:
             self.beta = beta.clip(min=_FLOOR)
         if not keeps_level:
             self.level = self.beta @ gaps - self.u * np.linalg.norm(factor @ self.beta)
@@ -66,9 +71,11 @@ class WCMGDARule:
         if excess @ self.beta > _MOST_U * np.linalg.norm(factor @ self.beta) + _FLOOR:
             self.u = _MOST_U  # the last blend alone needs more, which spares a solve
             return True
-        if (beta := self._steepest.solve(gaps=excess, factor=factor)) is None:
+        beta = self._steepest.solve(gaps=excess, factor=factor)
+        if beta is None:
             return True
-        if (least := float(excess @ beta)) < _FLOOR:
+        least = float(excess @ beta)
+        if least < _FLOOR:
             return False
         self.u = min(max(least, _LEAST_U), _MOST_U)
         return True
