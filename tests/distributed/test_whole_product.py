@@ -24,10 +24,13 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
 ]
 
-# With a floor on weight alone, LightGBM's two learners make the same splits.
+# LightGBM's two learners make the same splits only with a floor on weight alone, no random
+# thresholds and no penalty. Under a penalty, one process skips features that could not split a
+# leaf's parent. It also bins a guardrail's rows with revenue by themselves, so no bins may merge.
 EXACT = {
     "n_estimators": 8, "num_leaves": 6, "min_child_samples": 1, "min_child_weight": 2,
-    "random_state": 0, "n_jobs": 1,
+    "random_state": 0, "n_jobs": 1, "reg_lambda": 0,
+    "booster_params": {"extra_trees": False, "min_data_in_bin": 1},
 }  # fmt: skip
 GUARDED = {"primary": "revenue", "max_drop": {"relevance": 0.1}}
 FEATURES = ["title_match", "semantic_similarity", "click_rate", "price"]
@@ -124,7 +127,7 @@ def test_a_model_in_a_file_with_other_categories(log, tmp_path, argument):
     log = log.assign(price=pd.Categorical((log["price"] // 8).map("band {}".format)))
     earlier = local(LSRanker(**EXACT), log[log["price"] != "band 1.0"])
     earlier.save(path := tmp_path / "earlier")
-    ranker = GuardrailRanker(**GUARDED, **EXACT)
+    ranker = GuardrailRanker(**GUARDED, **EXACT | {"reg_lambda": "auto", "booster_params": None})
     there, here = shared(ranker, log, **{argument: path}), local(ranker, log, **{argument: earlier})
     # Splits on categories go by counts of rows, which the workers estimate.
     assert there.constraints_["relevance"]["reference"] == pytest.approx(
@@ -159,7 +162,6 @@ def test_known_propensities_give_the_model_and_the_figures_of_one_process(monkey
     log = log.sort_values("position", ignore_index=True)  # so the last partition has none
     ranker = GuardrailRanker(**GUARDED, missing_labels="unknown", **EXACT)
     ranker.set_params(position_biased="revenue", propensity=1 / np.arange(1, 21))
-    ranker.set_params(booster_params={"extra_trees": False})  # workers draw other thresholds
     data, options = lazy(log, 6), {"position_column": "position", "client": Threads()}
     assert data.partitions[-1].compute(scheduler="sync")["position"].isna().all()
     here = local(ranker, log, position=log["position"])
