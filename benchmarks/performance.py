@@ -19,7 +19,17 @@ import psutil
 import sklearn
 import xgboost
 
-from benchmarks import catching_up, distributed, fit, letor, network, predict, startup, sweep
+from benchmarks import (
+    catching_up,
+    distributed,
+    fit,
+    letor,
+    network,
+    predict,
+    startup,
+    sweep,
+    threads,
+)
 from benchmarks._data import mslr_shaped
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
@@ -51,8 +61,7 @@ def introduction():
         The data has MSLR's shape: copies of 120 MSLR-WEB queries with 132 float32 features, each
         copy's fractional values jittered by 2%. Fits grow 100 trees of {fit.N_LEAVES} leaves on
         {fit.N_THREADS} threads. A time is that of a whole `fit`, binning included, after a small
-        warm-up fit. The first fit after an install also compiles the kernels, which takes some
-        seconds and is cached on disk.""")
+        warm-up fit.""")
 
 
 def methods(n_rows=300_000, n_passes=3):
@@ -149,15 +158,28 @@ def sweeping(n_passes=3):
 
 
 def waiting():
-    narrow, wide = predict.measure()
+    ratios = predict.measure()
+    start = startup.measure()
+    shop, mslr = threads.measure().values()
     yield prose(f"""
-        ## Predicting and starting
+        ## Predicting, starting and sharing the machine
 
-        `predict` on a pandas frame of 100 rows takes {narrow["ratio"]:.2f} of the bare booster's
-        time on an array with {narrow["features"]} features, and {wide["ratio"]:.2f} with
-        {wide["features"]}, by the fastest of many calls in turn. `skmlltr --help` takes
-        {startup.measure()["ratio"]:.2f} of the time of `import lightgbm`, by the medians of
-        {startup.N_PASSES} processes.""")
+        `predict` on a pandas frame of 100 rows takes {ratios["floats"]:.2f} of the bare booster's
+        time on an array with 18 features, and {ratios["wide"]:.2f} with 132, by the fastest of many
+        calls in turn. A column of integers makes the first figure {ratios["with_integers"]:.2f},
+        and one of categories, which must be matched by value, {ratios["with_a_category"]:.2f}.
+
+        `skmlltr --help` takes {start["ratio"]:.2f} of the time of `import lightgbm`, by the medians
+        of {startup.N_PASSES} processes. The first guardrail `train` after an install takes
+        {start["compile_seconds"]:.1f} seconds more than the second, by the median of
+        {startup.N_INSTALLS} empty caches. It compiles the kernels, and caches them in the first
+        writable place among `NUMBA_CACHE_DIR`, the package's folder, the user's cache folder and
+        the temporary folder.
+
+        Beside one busy process, a fit on two cores takes {shop["beside_busy"]:.2f} times as long as
+        alone on {shop["rows"]:,} rows of the simulated shop, and {mslr["beside_busy"]:.2f} times on
+        {mslr["rows"]:,} rows of MSLR's shape, by the medians of 3 fits. On Linux, a fit that is
+        displaced from its cores stops LightGBM's threads from spinning while they wait.""")
 
 
 def cluster():

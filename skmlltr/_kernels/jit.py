@@ -1,11 +1,9 @@
 """Compiling kernels, and running them on several threads."""
 
-import ctypes
 import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache, partial
@@ -15,14 +13,13 @@ from pathlib import Path
 from typing import Any, cast
 
 import joblib
-import lightgbm
 import numba
 import numpy as np
-import threadpoolctl
 from numba.core import event
 from numba.extending import register_jitable
 from tqdm import tqdm
 
+from skmlltr._kernels.openmp import Neighbours, on_each_thread
 from skmlltr._support.progress import is_watched
 from skmlltr._support.wording import spelled
 
@@ -30,11 +27,10 @@ Kernel = Callable[..., Any]  # numba has types of its own, and checks them when 
 
 _LEAST_ROWS_A_RUN = 4096  # fewer take a kernel about as long as it takes to wake a thread
 _RUNS_A_THREAD = 4  # so that a thread that is held up leaves its share to the others
-_OMP_PAUSE_HARD = 2  # from omp.h
-_OUTLINED = ctypes.CFUNCTYPE(None, ctypes.c_void_p)  # the body of an OpenMP parallel region
 _njit: Any = partial(numba.njit, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 _numba_config: Any = numba.config  # whose attributes are made at import
 _n_threads = ContextVar("n_threads", default=1)
+_neighbours = Neighbours()
 
 
 def kernel(**options: object) -> Callable[[Kernel], Kernel]:
@@ -127,6 +123,8 @@ def in_parts(function: Callable[..., None], offsets: np.ndarray, *arguments: obj
     A kernel writes its results group by group, so the number of threads never changes them.
     """
     n_threads = _n_threads.get()
+    if n_threads > 1:
+        _neighbours.watch(n_threads)
     count = min(n_threads * _RUNS_A_THREAD, offsets[-1] // _LEAST_ROWS_A_RUN)
     if min(count, n_threads) < 2:
         return function(0, len(offsets) - 1, offsets, *arguments)
@@ -141,30 +139,6 @@ def in_parts(function: Callable[..., None], offsets: np.ndarray, *arguments: obj
         except BaseException as error:  # none can cross a C frame, not even Ctrl-C
             errors.append(error)
 
-    _on_each_thread(work, n_threads)
+    on_each_thread(work, n_threads)
     if errors:
         raise errors[0]
-
-
-def _on_each_thread(work: Callable[[object], None], n_threads: int) -> None:
-    """On LightGBM's own, which spin for a while after a tree and would crowd out any others.
-
-    numba's threads would do, but they do not survive a fork.
-    """
-    parallel = getattr(lightgbm.basic._LIB, "GOMP_parallel", None)  # all but Windows
-    if parallel:
-        parallel(_OUTLINED(work), None, n_threads, 0)
-    else:
-        with ThreadPoolExecutor(n_threads) as pool:
-            pool.map(work, range(n_threads))
-
-
-def _dismiss_openmp_threads() -> None:
-    """A forked child would wait for ever for the GNU OpenMP threads that LightGBM left idle."""
-    for library in threadpoolctl.ThreadpoolController().select(prefix="libgomp").lib_controllers:
-        if hasattr(library.dynlib, "omp_pause_resource_all"):  # from GCC 9
-            library.dynlib.omp_pause_resource_all(_OMP_PAUSE_HARD)
-
-
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_dismiss_openmp_threads)

@@ -3,10 +3,10 @@
 import sys
 import threading
 
-import lightgbm
 import numpy as np
 import pytest
 
+from skmlltr._kernels import openmp
 from skmlltr._kernels.jit import in_parts, thread_count, threads
 
 OFFSETS = np.arange(0, 100_001, 100)
@@ -16,9 +16,9 @@ pytestmark = pytest.mark.skipif(thread_count(2) < 2, reason="needs two cores")
 @pytest.fixture(params=["OpenMP", "Python"])
 def team(request, monkeypatch):
     if request.param == "Python":
-        monkeypatch.setattr(lightgbm.basic._LIB, "GOMP_parallel", None, raising=False)
+        monkeypatch.setattr(openmp, "_library", None)
     elif sys.platform == "linux":
-        assert lightgbm.basic._LIB.GOMP_parallel, "LightGBM's private handle no longer has OpenMP"
+        assert openmp._library, "LightGBM no longer loads libgomp.so.1"
 
 
 def test_each_group_is_run_once_and_two_threads_meet(team):
@@ -59,3 +59,19 @@ def test_the_count_keeps_to_the_quota_and_by_default_to_omp_num_threads(
     monkeypatch.setattr("joblib.cpu_count", lambda: 3)  # which knows a container's quota
     monkeypatch.setattr("numba.config.NUMBA_NUM_THREADS", 64)
     assert thread_count(n_jobs) == expected
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs GNU OpenMP")
+@pytest.mark.parametrize(
+    ("cores_used", "preemptions", "yields"), [(1.5, 100, True), (1.0, 3, False), (1.95, 100, False)]
+)
+def test_threads_yield_to_a_busy_neighbour_only(cores_used, preemptions, yields, monkeypatch):
+    started = threading.Event()
+    monkeypatch.setattr(openmp, "_usage", lambda: openmp._Usage(1, cores_used, preemptions))
+    monkeypatch.setattr(openmp, "_keep_idle_team", lambda _: started.set())
+    monkeypatch.setattr("skmlltr._kernels.jit._neighbours", neighbours := openmp.Neighbours())
+    with threads(2):
+        in_parts(lambda *_: None, OFFSETS)
+    if neighbours._idle_team.ident:
+        neighbours._idle_team.join()
+    assert started.is_set() == yields
