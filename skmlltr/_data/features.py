@@ -200,7 +200,9 @@ def _request_matrix(X: Table, qid_column: str | None, schema: Schema) -> np.ndar
 
     On such a request, the general way would take longer than the trees.
     """
-    if not isinstance(X, pd.DataFrame) or not 0 < X.size <= _REQUEST_CELLS or schema.lists:
+    if not isinstance(X, pd.DataFrame) or schema.lists:
+        return None
+    if not 0 < len(X) * schema.n_features <= _REQUEST_CELLS:  # X.size is ten times as slow
         return None
     names = X.columns.tolist()
     query_at = names.index(qid_column) if qid_column in names else len(names)
