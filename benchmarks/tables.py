@@ -31,9 +31,10 @@ print(json.dumps([rows, time.perf_counter() - wall, time.process_time() - cpu, p
 _PANDAS = "read = lambda path: pandas.read_csv(path, dtype={'qid': str, 'item': str})"
 _OURS = """
 from skmlltr.cli.tables.columns import Columns
+from skmlltr.cli.tables.features import training_data
 from skmlltr.cli.tables.options import FileOptions
 columns = Columns(labels=["relevance"], drop=["item"])
-read = lambda path: FileOptions().read_training([path], columns)[0]
+read = lambda path: training_data(FileOptions().read([path], columns), columns)[0]
 """
 
 

@@ -83,7 +83,8 @@ def test_a_front_still_holds_every_weighting(stored):
 def test_a_sweep_folder_still_selects_and_predicts(stored, drop, chosen, tmp_path, monkeypatch):
     shutil.copytree(stored.folder / "sweep", tmp_path / "run")
     monkeypatch.chdir(tmp_path)
-    assert main(f"select run --primary revenue --max-drop relevance={drop} --out m".split()) == 0
+    status = main(f"select run --primary revenue --max-drop relevance={drop} --out m".split())
+    assert status == (3 if skmlltr.load("m").certificate_.verdict == "keep" else 0)
     assert main(["predict", "m", str(stored.folder / "rows.csv"), "--out", "scores.csv"]) == 0
     scores = pd.read_csv("scores.csv", converters={"score": float})["score"]
     assert_array_equal(scores, stored.scores[f"candidate-{chosen}"])

@@ -10,14 +10,15 @@ import typer
 from skmlltr._version import __version__
 
 COMMANDS = {  # each is the function of that name in commands/NAME.py
-    "demo": "Try a sweep on a simulated shop.",
-    "train": "Train one model for a trade-off that you state.",
-    "sweep": "Cross-validate a range of trade-offs, and write a report.",
-    "report": "Draw the report of a finished sweep again.",
-    "select": "Choose the best model on one label, within limits on the others.",
-    "predict": "Score each row of a file.",
-    "evaluate": "Measure and compare models or scores on held-out queries.",
+    "demo": "See train, export and check on a simulated shop.",
+    "train": "Train the best model within your limits, and say whether to ship it.",
     "export": "Write a model for a serving engine.",
+    "check": "Judge a model's limits on new queries, as a gate for CI.",
+    "select": "Choose the model for other limits, with no training.",
+    "report": "Draw the report of a model or a sweep again.",
+    "evaluate": "Measure and compare any models or scores.",
+    "predict": "Score and rank each row of a file.",
+    "sweep": "Cross-validate a method over a range of trade-offs.",
 }
 _HELP = ["--help", "-h"]
 
@@ -64,8 +65,8 @@ def _skmlltr(
         ),
     ] = False,
 ) -> None:
-    """Train rankers on several labels at once, choose a trade-off, and export it for serving.
+    """Train a ranker that gains on one label within limits on others, and know if it is worth it.
 
-    Start with `skmlltr demo`. On your own data the usual order is sweep, select, evaluate, export.
-    The exit status is 2 for bad input, and 3 if no model meets the limits asked for.
+    Start with `skmlltr demo`. On your own log the order is train, export, check. The exit status
+    is 2 for bad input, and 3 for a model that should not be shipped.
     """

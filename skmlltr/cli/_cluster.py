@@ -1,17 +1,21 @@
 """Training on Parquet files that only a Dask cluster's workers read whole."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from skmlltr._data.tables import Table
 from skmlltr._data.times import row_times
 from skmlltr._support.names import suggestion
 from skmlltr._support.wording import flag_of
-from skmlltr.cli._options import names
+from skmlltr.cli._options import names, panel
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import check_later
@@ -19,72 +23,93 @@ from skmlltr.cli.tables.values import mapped
 from skmlltr.distributed import evaluate, fit
 from skmlltr.estimators._seam import BaseRanker, Model
 
+_PROBED_PARTITIONS = 4
+_PROBED_ROWS = 20_000  # of each, to tell the columns' roles from
 
-def check_options(roles: Columns, file: FileOptions, report: bool) -> None:
-    refused = vars(file) | {"format": (file.format or "parquet").lower() != "parquet"}
-    for name in (name for name, given in refused.items() if given):
-        raise ValueError(f"--scheduler reads only Parquet, so it cannot take this {flag_of(name)}.")
-    if report:
-        raise ValueError(
-            "--scheduler cannot take --report. Run evaluate on a sample of the queries."
-        )
-    if roles.user:
-        raise ValueError("--scheduler cannot take --user.")
-    if not roles.labels:
-        raise ValueError("Name the label columns in --labels.")
+_cluster = panel("Dask")
 
 
-def fit_on_cluster(
-    scheduler: str,
-    ranker: BaseRanker,
-    roles: Columns,
-    paths: Mapping[str, Sequence[Path]],
-    production: Mapping[str, Model],
-    initial: Model | None,
-    checkpoint: Path | None,
-    local_listen_port: int | None,
-) -> tuple[dict[str, int], dict[str, np.ndarray]]:
-    """The size of the "train" paths, and the fitted ranker's measures on each set of paths."""
-    judging: dict[str, Table] = {
-        "position_column": roles.position,
-        "weight_column": {label: roles.weight[""] for label in roles.labels if "" in roles.weight}
-        | {label: column for label, column in roles.weight.items() if label},
-    }
-    with _connected(scheduler) as judging["client"]:
+@dataclass(kw_only=True)
+class ClusterOptions:
+    scheduler: Annotated[
+        str | None, _cluster("Train on this cluster, from Parquet.", metavar="ADDRESS")
+    ] = None
+    checkpoint: Annotated[Path | None, _cluster("Where to resume from.", metavar="FILE")] = None
+    local_listen_port: Annotated[
+        int | None, _cluster("LightGBM's port on each host.", metavar="PORT")
+    ] = None
+
+    def check(self, file: FileOptions) -> None:
+        if self.scheduler is None:
+            for name in (name for name, value in vars(self).items() if value is not None):
+                raise ValueError(f"{flag_of(name)} needs --scheduler.")
+            return
+        refused = vars(file) | {"format": (file.format or "parquet").lower() != "parquet"}
+        for name in (name for name, given in refused.items() if given):
+            raise ValueError(
+                f"--scheduler reads only Parquet, so it cannot take this {flag_of(name)}."
+            )
+
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """Make the cluster Dask's current one."""
+        try:
+            from distributed import Client
+        except ImportError:
+            raise ImportError(
+                "--scheduler needs Dask: pip install 'dask[dataframe,distributed]'."
+            ) from None
+        with Client(self.scheduler):
+            try:
+                yield
+            except RuntimeError as error:  # a lost worker is no fault of the program's
+                raise ConnectionError(str(error)) from None
+
+    def fit(
+        self,
+        ranker: BaseRanker,
+        roles: Columns,
+        features: list[str],
+        paths: Mapping[str, Sequence[Path]],
+        production: Mapping[str, Model],
+        initial: Model | None,
+    ) -> tuple[dict[str, int], dict[str, np.ndarray]]:
+        """The size of the "train" paths, and the fitted ranker's measures on each set of paths."""
+        if roles.user or roles.segment:
+            raise ValueError("--scheduler cannot take --user or --segment.")
+        weights = {label: roles.weight.get(label, roles.weight.get("")) for label in roles.labels}
+        judging: dict[str, Table] = {
+            "position_column": roles.position,
+            "weight_column": {label: name for label, name in weights.items() if name},
+        }
         tables = {part: _read(own, roles) for part, own in paths.items()}
         if roles.time and "validation" in tables:
             first, last = (_times(tables[part][roles.time]) for part in ("validation", "train"))
             check_later(first.min().compute(), last.max().compute())
-        features = roles.feature_names(tables["train"].columns, roles.labels)
         earlier = initial or next(iter(production.values()), None)
-        if set(own := getattr(earlier, "feature_names_in_", ())) == set(features):
-            features = list(own)
+        own = list(getattr(earlier, "feature_names_in_", ()))
         if ranker.categorical_features == "from_dtype":  # folders' names are read as categories too
             ranker.set_params(categorical_features=list(roles.categorical))
         fit(
-            ranker, tables["train"], labels=roles.labels, features=features, time_column=roles.time,
+            ranker, tables["train"], labels=roles.labels,
+            features=own if set(own) == set(features) else features, time_column=roles.time,
             reference_column=roles.reference or None, reference_model=production or None,
-            init_model=initial, validation=tables.get("validation"), checkpoint=checkpoint,
-            local_listen_port=local_listen_port, **judging,
+            init_model=initial, validation=tables.get("validation"), checkpoint=self.checkpoint,
+            local_listen_port=self.local_listen_port, **judging,
         )  # fmt: skip
         size = {"rows": len(tables["train"]), "features": len(features)}
         found = {part: evaluate(ranker, table, **judging) for part, table in tables.items()}
-    return size, {part: np.array(list(measures.values())) for part, measures in found.items()}
+        return size, {part: np.array(list(measures.values())) for part, measures in found.items()}
 
 
-@contextmanager
-def _connected(scheduler: str) -> Iterator[object]:
-    try:
-        from distributed import Client
-    except ImportError:
-        raise ImportError(
-            "--scheduler needs Dask: pip install 'dask[dataframe,distributed]'."
-        ) from None
-    with Client(scheduler) as client:
-        try:
-            yield client
-        except RuntimeError as error:  # a lost worker is no fault of the program's
-            raise ConnectionError(str(error)) from None
+def sample(paths: Sequence[Path], roles: Columns) -> pd.DataFrame:
+    """Some rows, as one machine would read them: what is no number is text."""
+    table = _read(paths, Columns(qid=roles.qid))
+    step = math.ceil(table.npartitions / _PROBED_PARTITIONS)
+    rows = table.partitions[::step].map_partitions(pd.DataFrame.head, _PROBED_ROWS).compute()
+    for name in (name for name in rows if not is_numeric_dtype(rows[name])):
+        rows[name] = rows[name].astype(object).map(str, na_action="ignore")
+    return rows.reset_index(drop=True)
 
 
 def _read(paths: Sequence[Path], roles: Columns) -> Table:
@@ -93,11 +118,12 @@ def _read(paths: Sequence[Path], roles: Columns) -> Table:
     tables = []
     for path in paths:
         try:
-            tables.append(table := dd.read_parquet(path.resolve(strict=True)))
+            table = dd.read_parquet(path.resolve(strict=True))
         except ValueError as error:
             raise ValueError(
                 f"--scheduler reads only Parquet, which {path} is not: {error}"
             ) from None
+        tables.append(table)
         if not len(table.columns):
             raise ValueError(f"--scheduler reads only Parquet, and {path} holds none.")
         if set(table.columns) != set(tables[0].columns):

@@ -9,11 +9,12 @@ from typing import Any
 import typer
 from lightgbm.basic import LightGBMError
 
-from skmlltr._support.errors import InfeasibleError
+from skmlltr._support.errors import InfeasibleError, VerdictWarning
 from skmlltr._support.wording import command_line_wording
 from skmlltr.cli._terminal import tell
 
-BAD_INPUT, INFEASIBLE = 2, 3
+BAD_INPUT = 2
+NOT_MET = 3
 _UsageError: Any = typer.BadParameter.__base__  # Typer's own or Click's, depending on the release
 
 
@@ -29,13 +30,14 @@ def status_of(command: Callable[[], int]) -> int:
 
     with warnings.catch_warnings(), command_line_wording():
         warnings.showwarning = warn_once  # type: ignore[assignment]
+        warnings.simplefilter("ignore", VerdictWarning)  # the commands print the certificate
         try:
             return command()
         except _UsageError as error:
             place = error.ctx.command_path if error.ctx else "skmlltr"
             return _fail(f"{error.format_message().rstrip('.')} (see '{place} --help')")
         except InfeasibleError as error:
-            return _fail(error, INFEASIBLE)
+            return _fail(error, NOT_MET)
         except OSError as error:
             return _fail(f"{error.filename}: {error.strerror}." if error.filename else error)
         except (ValueError, ImportError, LightGBMError) as error:

@@ -1,38 +1,48 @@
 """The options that choose each label's measure, and the figures of rankings under them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
+import pandas as pd
 
+from skmlltr._certify.evaluation import Evaluation, Evaluator
+from skmlltr._data.features import Features
+from skmlltr._data.page_cap import PageCap
 from skmlltr._data.per_label import OneOrPerLabel, label_position
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._measures.reading import Measures, measures_of
+from skmlltr._measures.scoring import Scoring
+from skmlltr._report.report import Report
+from skmlltr._report.segments import Facets
+from skmlltr.cli._models import features
 from skmlltr.cli._options import Repeated, names, panel
+from skmlltr.cli._reporting import models_report, with_breakdowns
 from skmlltr.cli._terminal import digits, figure, table, title
+from skmlltr.cli.tables.columns import Columns
+from skmlltr.cli.tables.features import prediction_features
 from skmlltr.cli.tables.targets import Targets
+from skmlltr.cli.tables.values import require
+from skmlltr.estimators._seam import BaseRanker, read_features, schema_of
 from skmlltr.metrics._judge import Judge, Row
 
 _measure = panel("Measures")
+Measure = Annotated[
+    Repeated,
+    _measure("ndcg, value, mean, map, mrr or recall: revenue=value@5.", metavar="LABEL=X"),
+]
 
 
 @dataclass(kw_only=True)
 class MeasureOptions:
-    measure: Annotated[
-        Repeated,
-        _measure(
-            "ndcg, value, mean, map, mrr or recall, with any cut-off, as in revenue=value@10. "
-            "Without a label it is for all. By default grades get ndcg, and amounts value.",
-            metavar="LABEL=NAME",
-        ),
-    ] = None
-    minimize: Annotated[
-        Repeated, _measure("Labels of which less is better, such as a price.", metavar="LABELS")
-    ] = None
+    measure: Measure = None
+    minimize: Annotated[Repeated, _measure("Labels of which less is better.", metavar="COLS")] = (
+        None
+    )
     position_biased: Annotated[
-        Repeated,
-        _measure("Labels that depend on being seen, to correct for --position.", metavar="LABELS"),
+        Repeated, _measure("Labels to correct for --position.", metavar="COLS")
     ] = None
 
     def chosen(
@@ -49,12 +59,16 @@ class MeasureOptions:
         usual = "ndcg" if (format or "").lower() == "mslr" else "auto"  # as in the paper
         return {n: given.get(n) or given.get("") or [(known or {}).get(n, usual)] for n in labels}
 
+    def stated(self, labels: Sequence[str], format: str | None = None) -> dict[str, str]:
+        """Each label's one measure, or "auto"."""
+        chosen = self.chosen(labels, format)
+        for label in (label for label in labels if len(chosen[label]) > 1):
+            raise ValueError(f"--measure gives {label!r} several. Only evaluate takes that.")
+        return {label: measures[0] for label, measures in chosen.items()}
+
     def parameters(self, labels: Sequence[str], format: str | None) -> dict[str, Any]:
         """For a ranker, which trains each label on one measure."""
-        measure = {}
-        for label, (measure[label], *others) in self.chosen(labels, format).items():
-            if others:
-                raise ValueError(f"--measure gives {label!r} several. Only evaluate takes that.")
+        measure = self.stated(labels, format)
         distinct = set(measure.values())
         return {
             "measure": distinct.pop() if len(distinct) == 1 else measure,
@@ -78,12 +92,56 @@ def judge_of(
     return Judge(data, measures, k, gain)
 
 
-def judged_data(found: Targets, **settings: Any) -> RankingData:
-    """`settings` are further arguments of `RankingData.read`."""
-    settings |= {
-        name: found[name] for name in ("sample_weight", "position", "user") if name in found
-    }
-    return RankingData.read(found["y"], found["qid"], **settings)
+def judged_data(
+    table: pd.DataFrame,
+    roles: Columns,
+    found: Targets,
+    ranker: BaseRanker | None,
+    k: int,
+    **bias: Any,
+) -> RankingData:
+    """Its features, which tell the copies of a query, are the `ranker`'s or any ``--features``."""
+    X = None
+    if ranker is not None:
+        X = read_features(ranker, features(ranker, table), schema_of(ranker))
+    elif roles.features:
+        X = Features.learn(prediction_features(table, roles.features), roles.qid, "from_dtype")
+    require(table.columns, roles.page_cap, "--page-cap")
+    page_cap = PageCap.read(roles.page_cap, table[list(roles.page_cap)], k)
+    return RankingData.read(
+        **found, features=X, page_cap=page_cap, missing_labels=roles.missing_labels, **bias
+    )
+
+
+def scores_report(
+    judge: Judge,
+    data: RankingData,
+    *,
+    scores: Mapping[str, np.ndarray],
+    references: Mapping[str, np.ndarray],
+    files: Collection[str],
+    facets: Facets,
+    source: str,
+) -> Report:
+    """The page of some rankings, by each label's first measure. Some are named by their `files`."""
+    n_labels = len(data.labels.names)
+    measures = judge.scoring.measures
+    scoring = Scoring(data, (*measures[:n_labels], *measures[-n_labels:]))
+    figures = [scoring.figures(own) for own in (*scores.values(), *references.values())]
+
+    def evaluate(grouped: RankingData) -> Evaluation:
+        evaluator = Evaluator.of(grouped, scoring)
+        return Evaluation(
+            sample=evaluator.sample,
+            rankings=list(map(evaluator, figures)),
+            candidates=list(range(len(scores))),
+            references={name: at for at, name in enumerate(references, start=len(scores))},
+        )
+
+    models = {name: Path(name) if name in files else None for name in scores}
+    return with_breakdowns(
+        models_report(evaluate(data), None, models, source), data, evaluate, facets
+    )
 
 
 def level_lines(rows: Sequence[Row], confidence: float) -> list[str]:

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Annotated, Any
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Self
 
 import typer
 
 from skmlltr._support.names import suggestion
 from skmlltr._support.wording import flag_of
-from skmlltr.cli._options import Repeated, literal, panel, per_label, share
+from skmlltr.cli._options import Repeated, literal, panel, per_label
+from skmlltr.cli.tables.columns import Columns
 from skmlltr.estimators import RANKERS
 from skmlltr.estimators._seam import BaseRanker, Settings, check_settings, takes_reference
 
@@ -19,7 +20,6 @@ METHODS = {
     for kind in RANKERS.values()
     if not hasattr(kind, "rule")
 }
-LIMITS = ("max_drop", "at_least", "at_most", "min_ndcg")
 _OWN_OPTION = {
     "random_state": "--seed",
     "n_jobs": "--jobs",
@@ -28,18 +28,20 @@ _OWN_OPTION = {
     "categorical_features": "--categorical",
     "measure": "--measure",
     "minimize": "--minimize",
+    "page_cap": "--page-cap",
     "position_biased": "--position-biased",
     "missing_labels": "--unknown-label or --fill-label",
 }
-_setting, trade_off = panel("Model"), panel("Trade-off")
+setting = panel("Model")
+trade_off = panel("The paper's methods")
 
 
 def _default(name: str, help: str, metavar: str) -> object:
     """An option that leaves the ranker's own default in place unless it is given."""
-    return _setting(help, flag_of(name), metavar=metavar, show_default=str(getattr(Settings, name)))
+    return setting(help, flag_of(name), metavar=metavar, show_default=str(getattr(Settings, name)))
 
 
-def _choosable(help: str, metavar: str, kind: type[int | float]) -> object:
+def with_auto(help: str, metavar: str, kind: type[int | float]) -> object:
     """An option that takes a number, or leaves the choice to the ranker."""
 
     def number(text: str) -> float | str:
@@ -50,116 +52,90 @@ def _choosable(help: str, metavar: str, kind: type[int | float]) -> object:
                 f"{text!r} is neither auto nor a valid {kind.__name__}"
             ) from None
 
-    return _setting(help, metavar=f"{metavar}|auto", parser=number, show_default="auto")
+    return setting(help, metavar=f"{metavar}|auto", parser=number)
 
 
-Primary = Annotated[
-    str | None, trade_off("The label to make as good as possible.", metavar="LABEL")
-]
 Relative = Annotated[
-    bool, trade_off("Read --bounds as multiples of the cost of --reference.", "--relative")
+    bool, trade_off("Read --bounds as multiples of production's cost.", "--relative")
 ]
 
 
 @dataclass(kw_only=True)
-class Limits:
-    """Limits on held-out measures."""
+class TradeOffOptions:
+    preference: Annotated[
+        Repeated, trade_off("Weights on the labels' costs.", metavar="LABEL=X")
+    ] = None
+    bounds: Annotated[Repeated, trade_off("Upper bounds on training costs.", metavar="LABEL=X")] = (
+        None
+    )
+    relative: Relative = False
 
-    max_drop: Annotated[
-        Repeated,
-        trade_off(
-            "How much worse (0.01 or 1%) a label's measure may be than each reference's or, "
-            "without one, than that of the label's own model.",
-            metavar="LABEL=X",
-        ),
-    ] = None
-    at_least: Annotated[
-        Repeated, trade_off("A floor, in the units of a label's measure.", metavar="LABEL=X")
-    ] = None
-    at_most: Annotated[
-        Repeated, trade_off("A cap, on a label of which less is better.", metavar="LABEL=X")
-    ] = None
-    min_ndcg: Annotated[Repeated, trade_off("A floor on a label's NDCG.", metavar="LABEL=X")] = None
-    confidence: Annotated[
-        str | None,
-        trade_off(
-            "How sure it must be that those limits hold; 'none' trusts the estimate.",
-            metavar="P",
-            show_default="0.9",
-        ),
-    ] = None
-
-    def given(self) -> dict[str, object]:
-        limits = without_none(**{n: per_label(getattr(self, n), flag_of(n)) for n in LIMITS})
-        if self.confidence is None:
-            return limits
-        level = share(self.confidence)
-        if level is None and self.confidence.lower() not in ("none", "null"):
-            raise ValueError(f"--confidence must be a number or 'none', got {self.confidence!r}.")
-        return limits | {"confidence": level}
+    def given(self) -> dict[str, Any]:
+        return without_none(
+            preference=per_label(self.preference, "--preference"),
+            bounds=per_label(self.bounds, "--bounds"),
+            relative=self.relative or None,
+        )
 
 
 @dataclass(kw_only=True)
 class ModelOptions:
     method: Annotated[
         str,
-        _setting(
-            "ls, sla, wc, epo or wc-mgda follow a preference; ec-al and ec-dbgd keep to bounds, "
-            "and guardrail to held-out limits. For train also front: every trade-off from one fit.",
+        setting(
+            f"One of {', '.join(METHODS)}. By default guardrail in train with --primary, and "
+            "else wc-mgda.",
             metavar="NAME",
+            show_default=False,
         ),
-    ] = "wc-mgda"
-    n_estimators: Annotated[
-        str | None,
-        _choosable(
-            "Trees. auto chooses these, and all that you leave open, on held-out queries.", "N", int
-        ),
-    ] = None
-    learning_rate: Annotated[str | None, _choosable("Shrinkage.", "X", float)] = None
-    num_leaves: Annotated[str | None, _choosable("Leaves a tree.", "N", int)] = None
+    ] = ""
+    n_estimators: Annotated[str | None, with_auto("Trees to train.", "N", int)] = None
+    learning_rate: Annotated[str | None, with_auto("Shrinkage.", "X", float)] = None
+    num_leaves: Annotated[str | None, with_auto("Leaves a tree.", "N", int)] = None
     min_child_samples: Annotated[
         int | None, _default("min_child_samples", "The fewest rows in a leaf.", "N")
     ] = None
     gain: Annotated[str | None, _default("gain", "linear or exponential.", "NAME")] = None
-    k: Annotated[int | None, _default("k", "The cut-off of a measure that has none.", "N")] = None
+    k: Annotated[int | None, _default("k", "The length of a page.", "N")] = None
     early_stopping_rounds: Annotated[
-        int | None, _setting("Stop after this many trees without a held-out gain.", metavar="N")
+        int | None, setting("Stop after N trees without a gain.", metavar="N")
     ] = None
     settings: Annotated[
         Repeated,
-        _setting(
-            "Any other parameter of the ranker, as in subsample=0.8, monotone_constraints.price=-1 "
-            "or booster_params.extra_trees=true. May be repeated.",
-            "--set",
-            metavar="NAME=VALUE",
-        ),
+        setting("Any other parameter, as in subsample=0.8.", "--set", metavar="NAME=X"),
     ] = None
-    seed: Annotated[int, _setting("Seeds all sampling and splitting.", metavar="N")] = 0
-    jobs: Annotated[int | None, _setting("Cores to use.", metavar="N", show_default="all")] = None
+    seed: Annotated[int, setting("Seeds all sampling.", metavar="N")] = 0
+    jobs: Annotated[int | None, setting("Cores to use.", metavar="N", show_default="all")] = None
 
     def __post_init__(self) -> None:
         if not 0 <= self.seed < 2**32:
             raise ValueError(f"--seed must be from 0 to {2**32 - 1}, got {self.seed}.")
         self.method = self.method.lower().replace("_", "-")
-        if self.method not in METHODS:
+        if self.method and self.method not in METHODS:
             hint = suggestion(self.method, list(METHODS))
             raise ValueError(f"Unknown --method {self.method!r}. {hint}")
 
-    def ranker(self, trade_off: Mapping[str, object], **fixed: object) -> Any:
-        """An unfitted ranker. `trade_off` holds parameters from the command's own options."""
-        for name in trade_off:
+    def with_method(self, default: str) -> Self:
+        return replace(self, method=self.method or default)
+
+    def ranker(self, stated: Mapping[str, object], roles: Columns, **fixed: object) -> Any:
+        """An unfitted ranker. `stated` holds parameters from the command's own options."""
+        for name in stated:
             self.require(name)
-        given = self._shared() | dict(trade_off)
         further: dict[str, Any] = {}
         for text in self.settings or ():
-            name, key, value = self.assignment(text, "--set", further)
-            if name in trade_off:
+            name, key, spelled = self.assignment(text, "--set", further)
+            if name in stated:
                 raise ValueError(f"--set: {name} is also given by its own option.")
-            further[name] = (
-                literal(value) if key is None else further.get(name, {}) | {key: literal(value)}
-            )
-        given = {"n_estimators": "auto"} | given | further
-        ranker = METHODS[self.method](**given, **fixed, random_state=self.seed)
+            value = literal(spelled)
+            further[name] = value if key is None else further.get(name, {}) | {key: value}
+        ranker = METHODS[self.method](
+            **{"n_estimators": "auto", **self._shared(), **stated, **further, **fixed},
+            qid_column=roles.qid,
+            missing_labels=roles.missing_labels,
+            page_cap=roles.page_cap or None,
+            random_state=self.seed,
+        )
         check_settings(ranker)
         return ranker
 
@@ -173,7 +149,7 @@ class ModelOptions:
 
     def require_reference(self) -> None:
         """Refuse --reference if this method cannot train from it."""
-        self._require("--reference", lambda method: takes_reference(METHODS[method]))
+        self._require("A reference", lambda method: takes_reference(METHODS[method]))
 
     def _require(self, flag: str, takes: Callable[[str], bool]) -> None:
         if not takes(self.method):
@@ -184,9 +160,11 @@ class ModelOptions:
         self, text: str, flag: str, earlier: Mapping[str, Any]
     ) -> tuple[str, str | None, str]:
         """The parts of ``NAME=VALUE``, or of ``NAME.KEY=VALUE`` for an entry of the dict NAME."""
-        if not (match := re.fullmatch(r"\s*([\w-]+)\s*(?:\.(.+))?=(.*)", text, re.DOTALL)):
+        match = re.fullmatch(r"\s*([\w-]+)\s*(?:\.(.+))?=(.*)", text, re.DOTALL)
+        if not match:
             raise ValueError(f"{flag} takes NAME=VALUE, as in subsample=0.8; got {text!r}.")
-        name, key = match[1].replace("-", "_"), match[2]
+        name = match[1].replace("-", "_")
+        key = match[2]
         if name not in parameters(self.method):
             hint = suggestion(name, parameters(self.method))
             raise ValueError(f"{flag}: {self.method} has no parameter {name!r}. {hint}")

@@ -29,13 +29,15 @@ def argument(help: str, metavar: str) -> object:
     return typer.Argument(help=help, metavar=metavar, show_default=False)
 
 
+output = panel("Output")
+
 Repeated = list[str] | None
 Data = Annotated[
     list[Path],
     argument("CSV, TSV, JSON Lines, Parquet, LETOR or MSLR files, or folders of them.", "DATA..."),
 ]
 Model = Annotated[Path, argument("A saved model.", "MODEL")]
-Overwrite = Annotated[bool, option("Replace what --out already holds.", "--overwrite")]
+Overwrite = Annotated[bool, output("Replace files that already exist.", "--overwrite")]
 
 
 def parsed(option: object, parse: Callable[[Iterable[str]], object]) -> Any:
@@ -82,7 +84,8 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
         made = {name: _filled(group, values) for name, group in groups.items()}
         command(**values, **made)
 
-    flat.__name__, flat.__doc__ = command.__name__, command.__doc__
+    flat.__name__ = command.__name__
+    flat.__doc__ = command.__doc__
     flat.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     flat.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return flat
@@ -107,7 +110,8 @@ def per_label(texts: Sequence[str] | None, flag: str) -> dict[str, float] | None
     found = {}
     for item in names(texts):
         label, _, spelled = (part.strip() for part in item.rpartition("="))
-        if not label or (value := share(spelled)) is None:
+        value = share(spelled)
+        if not label or value is None:
             raise ValueError(f"{flag} takes LABEL=NUMBER, as in relevance=0.5; got {item!r}.")
         if label in found:
             raise ValueError(f"{flag} names {label!r} twice.")

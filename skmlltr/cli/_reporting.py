@@ -2,63 +2,26 @@
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-import pandas as pd
-from pandas.api.types import is_numeric_dtype
 
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal
-from skmlltr._data.queries import Queries
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._data.times import query_times
 from skmlltr._goals.limits import Evidence
-from skmlltr._goals.verdicts import MIN_QUERIES
 from skmlltr._measures.scoring import Scoring
 from skmlltr._report.page import Model, Page
 from skmlltr._report.report import Model as Named
 from skmlltr._report.report import Report
 from skmlltr._report.segments import EVERY, Breakdown, Facets, Mask
 from skmlltr._support.files import atomic_path
-from skmlltr.cli._options import Repeated, names, option
-from skmlltr.cli.tables.columns import Columns
-from skmlltr.cli.tables.options import FileOptions
-from skmlltr.cli.tables.values import column, query_ids, times
-from skmlltr.cli.tables.writing import check_output
 from skmlltr.estimators._seam import candidates_of
 from skmlltr.export._export import FORMATS
 
 _SUFFIXES = {"lightgbm": ".txt", "onnx": ".onnx", "ranklib": ".xml"}
-
-Segment = Annotated[
-    Repeated,
-    option("Columns of a query, such as its country, to break the report down by.", metavar="COLS"),
-]
-
-
-@dataclass(kw_only=True)
-class ReportOptions:
-    report: Annotated[
-        Path | None, option("Also write a page for those who decide.", metavar="FILE")
-    ] = None
-    segment: Segment = None
-
-    def check(
-        self, overwrite: bool, others: Sequence[Path], compared: bool, by_time: bool = False
-    ) -> None:
-        """`others` are the command's other files, and `compared` says that there is a reference."""
-        if (self.segment or by_time) and not (self.report and compared):
-            flag = "--segment" if self.segment else "--time"
-            raise ValueError(
-                f"{flag} needs --report, and a table with a --reference to compare with."
-            )
-        if self.report:
-            if self.report.resolve() in [path.resolve() for path in others]:
-                raise ValueError(f"--report names {self.report}, which this command also uses.")
-            check_output(self.report, overwrite, others, "--report")
 
 
 def guardrail_report(ranker: Any, file: Path, source: str = "") -> Report:
@@ -149,38 +112,6 @@ def comparison(
         references=list(references),
         breakdowns=facets.breakdowns(held_out, own, evidence, n_labels),
     )
-
-
-def read_facets(
-    paths: Sequence[Path], file: FileOptions, roles: Columns, segment: Repeated
-) -> tuple[Facets, list[str]]:
-    """Also the columns of text that have no other role, and so are to be no features."""
-    wanted = Columns(qid=roles.qid, time=roles.time, drop=names(segment))
-    if not (wanted.time or wanted.drop):
-        return Facets(), []
-    table = file.read(paths, wanted)
-    queries = Queries.read(query_ids(table, wanted.qid), len(table))
-    facets = Facets(
-        query_times(times(table, wanted.time), queries) if wanted.time else None,
-        {name: _of_queries(column(table, name, "--segment"), queries) for name in wanted.drop},
-    )
-    text = [name for name in wanted.drop if not is_numeric_dtype(table[name])]
-    return facets, [name for name in text if name not in roles.named]
-
-
-def _of_queries(cells: pd.Series, queries: Queries) -> pd.Categorical:
-    codes, values = pd.factorize(cells.convert_dtypes(), use_na_sentinel=False)
-    own = codes[queries.rows[queries.offsets[:-1]]]
-    if (differing := codes != own[queries.codes]).any():
-        raise ValueError(
-            f"--segment takes a column that describes the query, but {cells.name!r} changes within "
-            f"the query of row {differing.argmax() + 1}."
-        )
-    if np.bincount(own).max() < MIN_QUERIES:
-        raise ValueError(
-            f"--segment: no value of {cells.name!r} has {MIN_QUERIES} queries. Use a coarser one."
-        )
-    return pd.Categorical(np.array(["(missing)" if pd.isna(v) else str(v) for v in values])[own])
 
 
 def write_page(page: Page, path: Path) -> None:

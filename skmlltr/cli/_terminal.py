@@ -11,15 +11,15 @@ from typing import Annotated, Any
 import numpy as np
 from tqdm import tqdm
 
-from skmlltr.cli._options import option
+from skmlltr.cli._options import output
 
 _MOST_PLACES = 10  # beyond them a figure is rounding error
 
 
 @dataclass(kw_only=True)
 class Terminal:
-    as_json: Annotated[bool, option("Print the result as JSON.", "--json")] = False
-    quiet: Annotated[bool, option("Show no progress.", "--quiet", "-q")] = False
+    as_json: Annotated[bool, output("Print the result as JSON.", "--json")] = False
+    quiet: Annotated[bool, output("Show no progress.", "--quiet", "-q")] = False
 
     def progress(self, message: str) -> None:
         if not self.quiet:
@@ -51,24 +51,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]], left: int = 1) -
         ).rstrip()
         for row in cells
     ]
-
-
-def limit_lines(constraints: Mapping[str, Mapping[str, Any]]) -> list[str]:
-    """A table of what each limit asked and what was reached, if there are any."""
-    if not constraints:
-        return []
-    held_out = all("interval" in limit for limit in constraints.values())
-    header = ["limit on", "measure", "asked", "reached", *["at worst", "queries"] * held_out, "met"]
-    rows = []
-    for label, limit in constraints.items():
-        bound, spec = limit.get("bound", "at most"), digits(limit["asked"])
-        cells = [f"{bound} {figure(limit['asked'], spec)}", figure(limit["reached"], spec)]
-        if held_out:
-            worst = limit["interval"][bound == "at most"]
-            cells += [figure(worst, spec), f"{limit['n_queries']:,}"]
-        measure = title(limit["measure"]) if held_out else "training cost"
-        rows.append([label, measure, *cells, "yes" if limit["met"] else "NO"])
-    return ["", *table(header, rows, left=2)]
 
 
 def title(measure: str) -> str:

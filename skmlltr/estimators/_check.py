@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from copy import copy
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -95,6 +96,23 @@ def check(
     with threads(ranker.n_jobs):
         evaluation = _with_own_models(ranker, data)
     return after(certify(evaluation, goal).certificate, earlier_certificate(models))
+
+
+def checking(
+    ranker: BaseRanker,
+    goal: Goal,
+    measure: OneOrPerLabel | None,
+    page_cap: Mapping[str, int] | None,
+    unknown: Iterable[str],
+    **arguments: Table,
+) -> tuple[RankingData, Callable[[RankingData], Evaluation]]:
+    """The queries that `check` would judge, and the function that evaluates the model on them.
+
+    `arguments` are the data, and `unknown` the labels that were not judged where they are missing.
+    """
+    judge = _measuring(ranker, list(arguments["y"]), goal, measure, page_cap)
+    judge.missing_labels = dict.fromkeys(unknown, "unknown")
+    return judge._held_out(**arguments), partial(_with_own_models, judge)
 
 
 def evaluated(

@@ -4,7 +4,7 @@ They use its public names and these, and never its private members.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -14,6 +14,7 @@ from skmlltr._candidates.family import Route, assembled
 from skmlltr._certify.certificate import Certificate
 from skmlltr._certify.certify import Choice
 from skmlltr._certify.evaluation import Evaluation
+from skmlltr._certify.goal import Goal
 from skmlltr._data.features import Schema
 from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.ranking_data import RankingData
@@ -21,8 +22,10 @@ from skmlltr._goals.ray import Ray
 from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._certified import announce, certified, earlier_certificate
+from skmlltr.estimators._check import checking, goal_to_check
 from skmlltr.estimators._constrained import ConstrainedRanker
 from skmlltr.estimators._foreign import refuse_arguments
+from skmlltr.estimators._guardrail import GuardrailRanker
 from skmlltr.estimators._initial import Model, continued
 from skmlltr.estimators._positions import check_correctable, examined, fitted_bias, stated_bias
 from skmlltr.estimators._preference import RayRanker
@@ -64,6 +67,8 @@ __all__ = [
     "certify_in_place",
     "check_correctable",
     "check_settings",
+    "checking",
+    "columns_of",
     "continued",
     "decoded",
     "draw_seed",
@@ -72,6 +77,7 @@ __all__ = [
     "examined",
     "fitted_bias",
     "fitted_measures",
+    "goal_to_check",
     "inner_ranker",
     "learn_features",
     "lightgbm_parameters",
@@ -85,7 +91,9 @@ __all__ = [
     "reference_scores_of",
     "refuse_arguments",
     "refuse_transformers",
+    "remember_columns",
     "remember_queries",
+    "reselected",
     "schema_of",
     "scored_labels",
     "shared_settings",
@@ -122,6 +130,20 @@ def candidates_of(ranker: BaseRanker) -> Candidates | None:
     return Candidates(
         fitted["_mixes"].evaluation, fitted["_earlier"], fitted.get("_segment_column")
     )
+
+
+def columns_of(ranker: BaseRanker) -> dict[str, Any]:
+    """The roles of a file's columns that were saved with the model, by their options' names."""
+    segment = vars(ranker).get("_segment_column")
+    return {"segment": [segment] if segment else []} | vars(ranker).get("_columns", {})
+
+
+def remember_columns(ranker: BaseRanker, roles: Mapping[str, Any]) -> None:
+    ranker._columns = dict(roles)
+
+
+def reselected(guardrail: GuardrailRanker, goal: Goal) -> GuardrailRanker:
+    return guardrail._reselect(goal)
 
 
 def takes_reference(ranker: BaseRanker | type[BaseRanker]) -> bool:

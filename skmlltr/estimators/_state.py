@@ -34,6 +34,7 @@ ATTRIBUTES = {
     "candidates": "_mixes",
     "fitted_queries": "_fitted_queries",
     "segment_column": "_segment_column",
+    "columns": "_columns",
 }
 
 _FORMAT_1_KEYS = {

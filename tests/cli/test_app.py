@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import lightgbm
+import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import example, given
@@ -13,12 +15,12 @@ from hypothesis import strategies as st
 
 import skmlltr
 from skmlltr.cli import main
-from skmlltr.cli._methods import Limits
+from skmlltr.cli._app import COMMANDS
+from skmlltr.cli._goal import GoalOptions
 from skmlltr.cli._options import as_item, names, per_label
 from skmlltr.cli.tables.writing import write_csv
-from skmlltr.datasets import make_shop_log, make_shop_search
+from skmlltr.datasets import make_shop_search
 
-COMMANDS = ["demo", "train", "sweep", "report", "select", "predict", "evaluate", "export"]
 MANUAL = (Path(__file__).parents[2] / "docs" / "cli.md").read_text("utf-8")
 NAMES = st.text("ab=,;\"' \t\n+-@%1", min_size=1).filter(lambda name: name == name.strip())
 
@@ -55,21 +57,23 @@ def test_every_option_is_documented(run, command):
 
 
 def test_the_manuals_commands_run(run):
-    X, y, qid = make_shop_search(200, random_state=0)
-    log = pd.concat([X.iloc[:, 3:9], y[["relevance", "revenue"]]], axis=1)
-    log = log.assign(qid=qid, product=range(len(log)), production=X["description_match"])
-    log[qid < 100].to_csv("log.csv", index=False)
-    log[qid >= 100].to_csv("later.csv", index=False)
-    X, log, _ = make_shop_log(100, judged_fraction=0.5, random_state=0)
-    kept = ["qid", "shown_at", "position", "click", "relevance"]
-    pd.concat([X.iloc[:, 3:9], log[kept]], axis=1).to_csv("clicks.csv", index=False)
+    X, y, qid = make_shop_search(500, random_state=0)
+    log = X.iloc[:, 3:9].assign(qid=qid, relevance=y["relevance"], product_id=range(len(X)))
+    log["revenue"] = (y["relevance"] > 0) * (qid % 7 + X["price"] ** 0.5)  # with little noise
+    log["country"] = np.array(["DE", "FR"])[qid % 2]
+    log["seller"] = np.arange(len(X)) % 11
+    log[qid < 400].to_parquet("log.parquet")
+    log[qid >= 400].to_parquet("next-week.parquet")
+    settings = {"objective": "lambdarank", "num_leaves": 3, "verbose": -1, "num_threads": 1}
+    earlier = lightgbm.Dataset(X.iloc[:, 3:9], y["relevance"], group=np.bincount(qid))
+    lightgbm.train(settings, earlier, 1).save_model("live.txt")
     blocks = re.findall(r"^```sh\n(.*?)^```", MANUAL, re.M | re.S)
     commands = [shlex.split(line) for line in "".join(blocks).replace("\\\n", "").splitlines()]
     assert {words[1] for words in commands} == set(COMMANDS)
     smaller = {
         "demo": "--queries 30",
-        "train": "--n-estimators 8 --num-leaves 6",
-        "sweep": "--n-estimators 4 --cv 2",
+        "train": "--n-estimators 12 --num-leaves 6 --jobs 1",
+        "sweep": "--n-estimators 4 --cv 2 --trade-offs 1 --jobs 1",
     }
     for program, command, *words in commands:
         assert program == "skmlltr"
@@ -115,7 +119,7 @@ def test_no_cell_of_a_csv_is_a_formula(header, cells):
 
 @pytest.mark.parametrize(("typed", "level"), [("0.95", 0.95), ("95%", 0.95), ("None", None)])
 def test_confidence_may_be_a_percentage(typed, level):
-    assert Limits(confidence=typed).given() == {"confidence": level}
+    assert GoalOptions(confidence=typed).given() == {"confidence": level}
 
 
 @pytest.mark.parametrize("command", ["train --set", "sweep --set", "sweep --grid"])

@@ -197,23 +197,11 @@ def test_a_folder_of_format_1_opens_whole(run):
     assert chosen["measured"] == chosen["ndcg"] == old["results"]["candidates"][0]["ndcg"]
     assert chosen["constraints"]["relevance"]["measure"] == "ndcg@10"
 
-    shutil.copytree(FORMAT_1, "demo")
-    old["settings"]["simulated_queries"] = 60
-    Path("demo/run.json").write_text(json.dumps(old))
-    before = contents("demo")
-    printed = " ".join(run("demo --queries 60 --out demo").out.split())
-    assert "revenue (NDCG@10)" in printed
-    assert "reference: production 0.8210 +/- 0.0296 0.2595 +/- 0.0653" in printed
-    assert contents("demo") == before
 
-
-def test_select_takes_floors_and_caps_in_a_labels_units(run, swept):
+def test_select_takes_a_floor_in_a_labels_units(run, swept):
     revenue = pd.read_csv(swept / "results.csv")["mean_test_revenue"]
     between = revenue.nlargest(2).mean()
     command = f"select {swept} --confidence none --out m --overwrite --json --primary"
-    assert (
-        run(f"{command} relevance --at-least revenue={between}").json["candidate"]
-        == revenue.idxmax()
-    )
-    second = revenue.nlargest(2).index[1]
-    assert run(f"{command} revenue --at-most revenue={between}").json["candidate"] == second
+    chosen = run(f"{command} relevance --at-least revenue={between}", status=3).json
+    assert chosen["candidate"] == revenue.idxmax()  # which gains no relevance over itself
+    assert "--minimize" in run(f"{command} revenue --at-most revenue={between}", status=2).err

@@ -6,7 +6,6 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.stats
 from sklearn.base import clone
 from sklearn.datasets import dump_svmlight_file
 
@@ -68,25 +67,23 @@ def test_a_weighted_guardrail_prints_the_figure_that_it_judged(run, options, sho
     assert weighted[0]["value"] == pytest.approx(reached)
     assert plain[0]["value"] != pytest.approx(reached)
     [gain] = printed["gains"]
-    for name in ("label", "difference", "ci_low", "baseline_value"):
+    for name in ("label", "difference", "baseline_value"):
         assert gain[name] == pytest.approx(weighted[1][name])
 
 
-@pytest.mark.parametrize(
-    "spelling", ["%Y-%m-%d", "%d.%m.%Y %H:%M", "%m/%d/%Y", "%d %b %Y", "%Y%m%d"]
-)
-def test_the_gain_is_that_of_the_latest_queries(run, options, shop, spelling):
+@pytest.mark.parametrize("method", [GUARDRAIL, "--method wc --early-stopping-rounds 8"])
+@pytest.mark.parametrize("spelling", ["%d.%m.%Y %H:%M", "%m/%d/%Y", "%Y%m%d"])
+def test_the_gain_is_that_of_the_latest_queries(run, options, shop, spelling, method):
     day = pd.Timestamp("2024-01-01") + pd.to_timedelta(pd.factorize(shop["search"])[0], "D")
     shop.assign(day=day.strftime(spelling)).to_csv("log.csv", index=False)
-    command = f"train log.csv {options} {GUARDRAIL} --reference production --time day --out m"
-    [gain] = run(f"{command} --json").json["gains"]
+    command = f"train log.csv {options} {method} --reference production --time day --out m"
+    gain = run(f"{command} --json").json["gains"][-1]
     saved, latest = skmlltr.load("m"), shop[day > day.max() - pd.Timedelta(days=18)]
     new, old = (
         ranking_score(latest["revenue"], scores, qid=latest["search"], per_query=True)
         for scores in (saved.predict(features(latest, saved)), latest["production"])
     )
-    paired = scipy.stats.ttest_rel(new, old)
-    assert (gain["ci_low"], gain["ci_high"]) == pytest.approx(paired.confidence_interval())
+    assert (gain["value"], gain["baseline_value"]) == pytest.approx((new.mean(), old.mean()))
     assert gain["held_out"]
 
 
@@ -170,15 +167,6 @@ def test_the_gain_is_that_of_the_queries_that_were_held_out(run, quick, trees):
     )
 
 
-def test_a_limit_holds_against_each_reference(run, options, log):
-    command = f"train {log} {options} {GUARDRAIL} --drop rating --out m --overwrite --json"
-    asked = {
-        given: run(f"{command} --reference {given}").json["constraints"]["relevance"]["asked"]
-        for given in ("production", "distance_km", "distance_km,production")
-    }
-    assert asked["distance_km,production"] == asked["production"] > asked["distance_km"]
-
-
 @pytest.fixture
 def stock(run, shop):
     """A model that LightGBM trained and saved, its log, and its scores there."""
@@ -213,16 +201,17 @@ def test_a_lightgbm_file_is_a_model_in_every_command(run, options, stock):
     assert both["differences"][1]["baseline_value"] == pytest.approx(level["value"])
 
 
-@pytest.mark.parametrize("further", ["", "--drop rating"])
-def test_a_reference_model_stands_for_its_scores(run, refused, options, stock, further):
+def test_a_stock_models_categories_and_spellings_are_followed(run, refused, stock):
     log, _, scores = stock
-    log.assign(production=scores).to_csv("log.csv", index=False)
-    command = f"train log.csv {options} {GUARDRAIL} {further} --out m --overwrite --json"
-    limits = [
-        run(f"{command} {given}").json["constraints"]["relevance"]
-        for given in ("--reference production", "--reference-model stock.txt")
-    ]
-    assert limits[0]["reference"] == pytest.approx(limits[1]["reference"])
+    log.assign(price=log["price"] + 0.5).to_csv("earlier.csv", index=False)
+    command = f"train earlier.csv --qid search {GUARDRAIL} --validation log.csv --n-estimators 8"
+    command += " --out m --overwrite --json"
+    result = run(f"{command} --reference-model stock.txt")
+    assert {"store", "title match"} < set(result.json["features"])
+    assert "imitates" not in result.err
+    assert result.json["constraints"]["relevance"]["reference"] == pytest.approx(
+        ranking_score(log["relevance"], scores, qid=log["search"])
+    )
     log.drop(columns="price").to_csv("log.csv", index=False)
     line = refused(f"{command} --reference-model stock.txt")
     assert "--reference-model stock.txt" in line
@@ -281,7 +270,8 @@ def test_clicks_are_corrected_for_position_in_every_command(run, refused, clicks
     assert "--features" in refused(command)
     learnt = run(f"{command} --features {','.join(CLICK_FEATURES)} --json").json["measures"][0]
     assert learnt["value"] == pytest.approx(corrected)
-    run(f"select m --primary click --position position --out best --data {data}")
+    log.assign(price=log["price"] + 0.5).to_csv("later.csv", index=False)
+    run("select m --primary click --position position --out best --data later.csv")
 
 
 @pytest.mark.parametrize(

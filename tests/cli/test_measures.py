@@ -158,7 +158,7 @@ def test_mslr_labels_are_measured_as_in_the_paper(run, data_folder):
         ("--measure revenue=value@5,mean", "Only evaluate"),
         ("--minimize prize", "--minimize names the label 'prize', which is not in --labels."),
         ("--method guardrail --primary revenue --max-drop relevance=2", "--max-drop is a share"),
-        ("--at-most revenue=1", "It is for: guardrail."),
+        ("--method ls --at-most revenue=1", "It is for: guardrail."),
         ("--set measure=ndcg", "use --measure"),
     ],
 )

@@ -1,7 +1,6 @@
-"""sweep, select and demo."""
+"""sweep and select."""
 
 import json
-import shlex
 import shutil
 from pathlib import Path
 
@@ -53,7 +52,7 @@ def test_the_folder_holds_what_python_finds(swept, in_python, X):
     ("options", "limits"),
     [
         ("--max-drop relevance=30%", {"max_drop": {"relevance": 0.3}}),
-        ("--max-drop relevance=0", {"max_drop": {"relevance": 0}}),
+        ("--at-least relevance=0.6", {"at_least": {"relevance": 0.6}}),
         (
             "--min-ndcg relevance=0.7 --confidence none",
             {"min_ndcg": {"relevance": 0.7}, "confidence": None},
@@ -105,8 +104,10 @@ def test_select_refuses_a_newer_or_damaged_folder(refused, swept):
     assert "damaged" in refused(command)
 
 
+@pytest.mark.filterwarnings("ignore::skmlltr._support.errors.VerdictWarning")
 def test_select_from_a_front_model(run, refused, quick, log, shop, X):
-    run(f"train {quick} --method front --out front")
+    shop.assign(price=shop["price"] + 0.5).to_csv("earlier.csv", index=False)
+    run(f"train earlier.csv {quick[quick.index('--qid') :]} --method front --out front")
     front = skmlltr.load("front")
     run("select front --at relevance=1,revenue=3 --out at")
     np.testing.assert_array_equal(skmlltr.load("at").predict(X), front.at([1, 3]).predict(X))
@@ -183,21 +184,6 @@ def test_a_sweep_of_one_label_points_to_train(refused, quick):
     one_label = quick.replace("relevance,revenue", "relevance")
     assert "skmlltr train" in refused(f"sweep {one_label} --out run")
     assert not list(Path().iterdir())
-
-
-def test_demo_runs_twice_and_its_advice_works(run, refused):
-    first = run("demo --queries 120")
-    lines, report = first.out.splitlines(), Path("skmlltr-demo/report.html").absolute()
-    assert "simulated" in lines[0]
-    assert "The data is simulated" in report.read_text("utf-8")
-    assert lines[-1] == f"Report: {report}"
-    written = report.stat().st_mtime_ns
-    assert run("demo --queries 120").out == first.out
-    assert report.stat().st_mtime_ns == written
-    assert "--overwrite" in refused("demo --queries 50")
-    [advice] = [line.partition(": skmlltr ")[2] for line in lines if ": skmlltr select" in line]
-    run(advice)
-    assert skmlltr.load(shlex.split(advice)[-1]).label_names_ == LABELS
 
 
 def test_from_the_expedia_log_to_an_export(run, data_folder):

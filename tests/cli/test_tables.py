@@ -18,7 +18,7 @@ from skmlltr.cli.tables.columns import Columns, parse_fills
 from skmlltr.cli.tables.features import positional_names, prediction_features, training_data
 from skmlltr.cli.tables.formats import read_table
 from skmlltr.cli.tables.joining import digest, read_files
-from skmlltr.cli.tables.targets import as_validation, targets
+from skmlltr.cli.tables.targets import targets
 from skmlltr.cli.tables.values import column, numbers
 from skmlltr.datasets import load_mslr
 
@@ -443,7 +443,7 @@ def test_roles(write):
     X, found = split(write(ROLES), columns)
     assert_frame_equal(X, pd.DataFrame({"stars": [4.5, np.nan], "x": [5.0, 6.0]}))
     assert_frame_equal(found["y"], pd.DataFrame({"click": [1.0, 0.0], "stars": [4.5, 1.5]}))
-    assert found["reference_scores"].tolist() == [[-2], [3]]
+    assert found["reference_scores"].to_dict("list") == {"old": [-2, 3]}
     assert found["sample_weight"].tolist() == [1, 2]
 
 
@@ -452,7 +452,6 @@ def test_users_are_ids_and_no_feature(write):
     X, found = split(path, Columns(labels=["click"], user="buyer"))
     assert list(X) == ["x"]
     assert found["user"].tolist() == ["007", "007", "7"]
-    assert set(as_validation(X, found)) == {"X_val", "y_val", "qid_val", "user_val"}
     assert set(split(path, Columns(labels=["click"]))[1]) == {"y", "qid"}
 
 
@@ -480,8 +479,8 @@ def test_users_are_ids_and_no_feature(write):
         ({"weight": {"clik": "w"}}, "Did you mean 'click'?"),
         ({"unknown_label": ["stars"]}, "--unknown-label: 'stars' is not a label"),
         ({"unknown_label": ["click"], "fill_label": {"click": 0}}, "both"),
-        ({"keep_feature": ["x"]}, "not in --labels"),
-        ({"keep_feature": ["click"], "drop": ["click"]}, "both"),
+        ({"keep_feature": ["xx"]}, "--keep-feature: the file has no column"),
+        ({"keep_feature": ["click"], "drop": ["click"]}, "is dropped"),
         ({"categorical": ["click"]}, "another role"),
         ({"drop": ["stars", "old", "w", "x", "leak"]}, "No column is left"),
     ],

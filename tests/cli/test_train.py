@@ -87,7 +87,7 @@ def test_a_missed_bound_saves_the_nearest_model_and_fails(run, quick):
     command = f"train {quick} --method ec-al --primary revenue --bounds relevance=0.001 -q --json"
     result = run(f"{command} --out m", status=3)
     assert result.json["feasible"] is result.json["constraints"]["relevance"]["met"] is False
-    assert [line.split(":")[0] for line in result.err.splitlines()] == ["warning", "error"]
+    assert [line.split(":")[0] for line in result.err.splitlines()] == ["warning"]
     assert not skmlltr.load("m").feasible_
     run(f"{command} --set on_infeasible=raise --out none", status=3)
     assert not Path("none").exists()
@@ -144,9 +144,9 @@ def test_nothing_is_overwritten_unasked(run, refused, quick, log):
     [
         ("--method wc-mdga", "Did you mean 'wc-mgda'?"),
         ("--bounds relevance=1", "It is for: ec-al, ec-dbgd."),
-        ("--max-drop relevance=0.1", "It is for: guardrail."),
+        ("--method wc --max-drop relevance=0.1", "It is for: guardrail."),
         ("--method ec-al", "needs --primary and --bounds."),
-        ("--method guardrail --primary revenue", "--primary and --max-drop or --at-least or"),
+        ("--method guardrail --primary revenue", "--primary and --max-drop or another limit"),
         ("--method guardrail --confidence high", "--confidence must be"),
         ("--method ec-al --primary revenue --bounds relevance=1 --relative", "needs --reference"),
         (

@@ -118,7 +118,7 @@ def test_the_command_line_trains_on_a_parquet_folder(client, table, tmp_path, ca
         ([*there, "--separator", ";"], "cannot take this --separator"),
         ([*there, "--map-label", "revenue=bad:0"], "gives no value for"),
         ([*there, "--validation", "log"], "starts at 2024-01-01 00:00:00, before the last"),
-        ([*there, "--report", "page.html"], "cannot take --report"),
+        ([*there, "--report", "page.html"], "--report needs --primary and a limit"),
         ([*there, "--qid", "day,users"], "Did you mean 'user'"),
         ([*there, "--local-listen-port", "70000"], "from 1 to 65535"),
         ([*there, "--preference", "sales=1"], "--preference names the label 'sales'"),

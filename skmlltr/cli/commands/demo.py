@@ -1,53 +1,132 @@
 """``skmlltr demo``"""
 
+import contextlib
+import io
+import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
+import lightgbm
+import pandas as pd
+import typer
+
+from skmlltr._support.files import atomic_path
+from skmlltr.cli._app import main
+from skmlltr.cli._ending import NOT_MET
 from skmlltr.cli._options import Overwrite, option
-from skmlltr.cli._terminal import Terminal
-from skmlltr.cli.run_folder.folder import REPORT, RunFolder
-from skmlltr.cli.run_folder.results import show
-from skmlltr.cli.run_folder.running import run_sweep
-from skmlltr.datasets import make_shop_log
-from skmlltr.estimators import EPORanker
-from skmlltr.model_selection import ParetoSweep
+from skmlltr.cli._reporting import guardrail_report, write_report
+from skmlltr.cli._terminal import Terminal, json_text
+from skmlltr.datasets import make_shop_search
+from skmlltr.estimators import load
 
-# With these, the first fold has a judgment and a purchase to learn from at any number of queries.
-_JUDGED, _POSITION_BIAS = 0.5, 0.5
+_RECORD = "demo.json"
+_FILES = (
+    "live.txt",
+    "log.csv",
+    "next-week.csv",
+    "new.skmlltr",
+    "new.html",
+    "model.json",
+    "model.features.json",
+    _RECORD,
+)
+_TRAIN = (
+    "train log.csv --primary revenue --max-drop relevance=2% --reference-model live.txt "
+    "--out new.skmlltr --report new.html"
+)
+_EXPORT = "export new.skmlltr --to opensearch --out model.json"
+_CHECK = "check new.skmlltr next-week.csv --reference-model live.txt"
 
 
 def demo(
     *,
     out: Annotated[Path, option("The folder to write.", metavar="FOLDER")] = Path("skmlltr-demo"),
-    queries: Annotated[int, option("How many searches to simulate.", metavar="N", min=30)] = 1500,
+    queries: Annotated[int, option("Searches in a week.", metavar="N", min=30)] = 3000,
     overwrite: Overwrite = False,
     terminal: Terminal,
 ) -> None:
-    """Sweep relevance against revenue on the log of a simulated shop, and write a report."""
-    folder = RunFolder(out)
-    if folder.finished and not overwrite:
-        record = folder.record()
-        if record["settings"].get("simulated_queries") == queries and (out / REPORT).exists():
-            terminal.progress(f"{out} already holds this demo. --overwrite runs it afresh.")
-            return show(record, out, terminal)
-    folder.check(overwrite)
-    terminal.progress("The first run on a machine also compiles the training code.")
-    X, log, _ = make_shop_log(
-        queries, position_bias=_POSITION_BIAS, judged_fraction=_JUDGED, random_state=0
-    )
-    # Not the default method, which would look only beyond production, at one end of the front.
-    ranker = EPORanker(n_estimators=40, learning_rate=0.18, num_leaves=8, min_child_samples=50)
-    ranker.set_params(missing_labels={"relevance": "unknown"}, position_biased=["revenue"])
-    columns = {name: log[name].to_numpy() for name in ("qid", "position")}
-    columns["reference_scores"] = log["logged_score"].to_numpy()
-    run_sweep(
-        ParetoSweep(ranker, cv=3, random_state=0),
-        X,
-        {"y": log[["relevance", "revenue"]], "time": log["shown_at"].to_numpy(), **columns},
-        about={"source": "a simulated shop", "simulated": True},
-        settings={"method": "epo", "simulated_queries": queries, "references": ["production"]},
-        folder=folder,
-        overwrite=overwrite,
-        jobs=None,
-        terminal=terminal,
-    )
+    """Train, export and check a model that replaces the ranker of a simulated shop."""
+    record = None if overwrite else _finished(out, queries)
+    if record:
+        terminal.progress(f"{out} already holds this demo. --overwrite runs it afresh.")
+    else:
+        _clear(out, overwrite)
+        with contextlib.chdir(out):
+            record = {"queries": queries, **_run_all(queries, terminal)}
+        with atomic_path(out / _RECORD) as scratch:
+            scratch.write_text(json_text(record), "utf-8")
+    report = out.absolute() / "new.html"
+    terminal.result({"out": out, "report": report} | record, _lines(record, out, report))
+
+
+def _finished(out: Path, queries: int) -> dict[str, Any] | None:
+    with contextlib.suppress(OSError, ValueError, KeyError):
+        record: dict[str, Any] = json.loads((out / _RECORD).read_text("utf-8"))
+        if record["queries"] == queries and "check" in record and (out / "new.html").exists():
+            return record
+    return None
+
+
+def _clear(out: Path, overwrite: bool) -> None:
+    for path in (out / name for name in _FILES):
+        if path.exists() and not overwrite:
+            raise ValueError(f"{path} already exists. Choose another --out, or give --overwrite.")
+        path.unlink(missing_ok=True)
+    out.mkdir(parents=True, exist_ok=True)
+
+
+def _run_all(queries: int, terminal: Terminal) -> dict[str, Any]:
+    terminal.progress("Simulating a shop. The first run on a machine also compiles some code.")
+    _simulate(queries)
+    certificate = _run(_TRAIN, terminal)["certificate"]
+    page = guardrail_report(load("new.skmlltr"), Path("new.skmlltr"), "a simulated shop")
+    write_report(replace(page, simulated=True), Path("new.html"))
+    commands = [_TRAIN, _CHECK]
+    if certificate["verdict"] != "keep":
+        _run(_EXPORT, terminal)
+        commands.insert(1, _EXPORT)
+    return {"certificate": certificate, "check": _run(_CHECK, terminal), "commands": commands}
+
+
+def _simulate(queries: int) -> None:
+    """Production learnt relevance from an earlier week, with LightGBM's own lambdarank."""
+    X, y, qid = make_shop_search(queries, random_state=0)
+    settings = {
+        "objective": "lambdarank",
+        "verbose": -1,
+        "deterministic": True,
+        "force_col_wise": True,
+    }
+    earlier = lightgbm.Dataset(X, y["relevance"], group=pd.Series(qid).value_counts(sort=False))
+    lightgbm.train(settings, earlier, num_boost_round=60).save_model("live.txt")
+    for seed, name in enumerate(["log.csv", "next-week.csv"], start=1):
+        X, y, qid = make_shop_search(queries, random_state=seed)
+        log = X.assign(qid=qid, relevance=y["relevance"], revenue=y["revenue"])
+        log.to_csv(name, index=False, float_format="%.5g")
+
+
+def _run(command: str, terminal: Terminal) -> Any:
+    """What the command prints under --json."""
+    terminal.progress(f"$ skmlltr {command}")
+    with contextlib.redirect_stdout(io.StringIO()) as printed:
+        status = main([*command.split(), "--json", *["--quiet"] * terminal.quiet])
+    if status not in (0, NOT_MET):
+        raise typer.Exit(status)
+    return json.loads(printed.getvalue())
+
+
+def _lines(record: dict[str, Any], out: Path, report: Path) -> list[str]:
+    later = record["check"]["certificate"]
+    status = later["limits"][0]["status"]
+    return [
+        *record["certificate"]["reasons"],
+        "",
+        f"On the next week's log, revenue changes by {later['gain']['change'] or 0:+.1%}, and the "
+        f"limit on relevance {'holds' if status == 'holds' else f'is {status}'}.",
+        f"The shop is simulated. These commands ran in {out}, and work on your own log too:",
+        "",
+        *(f"  skmlltr {command}" for command in record["commands"]),
+        "",
+        f"Report: {report}",
+    ]

@@ -18,18 +18,28 @@ from skmlltr.cli._measuring import (
     judge_of,
     judged_data,
     level_lines,
+    scores_report,
 )
 from skmlltr.cli._models import features, load_model, models_and_data, with_features
-from skmlltr.cli._options import Repeated, argument, names, option
-from skmlltr.cli._reporting import ReportOptions, comparison, read_facets, write_page
+from skmlltr.cli._options import Overwrite, Repeated, argument, names, option
+from skmlltr.cli._report_options import (
+    ReportFile,
+    Time,
+    check_breakdown,
+    check_report,
+    facets_of,
+    source_of,
+)
+from skmlltr.cli._reporting import write_report
+from skmlltr.cli._saving import report_lines
 from skmlltr.cli._terminal import Terminal, tell
 from skmlltr.cli.tables import trec
 from skmlltr.cli.tables.columns import Columns, JudgingColumns
-from skmlltr.cli.tables.features import prediction_features
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import Targets, targets
 from skmlltr.cli.tables.values import numbers
-from skmlltr.estimators._seam import BaseRanker, Settings, examined, fitted_bias, learn_features
+from skmlltr.estimators._seam import BaseRanker, Settings, examined, fitted_bias
+from skmlltr.metrics._judge import Judge, Row
 
 
 def evaluate(
@@ -54,14 +64,12 @@ def evaluate(
         str | None, option("linear or exponential. By default the first model's.", metavar="NAME")
     ] = None,
     confidence: Annotated[float, option("The level of the intervals.", metavar="P")] = 0.95,
-    reporting: ReportOptions,
-    time: Annotated[
-        str | None, option("Dates or numbers, to break the report down by.", metavar="COL")
-    ] = None,
-    overwrite: Annotated[bool, option("Replace the file of --report.", "--overwrite")] = False,
-    terminal: Terminal,
-    measures: MeasureOptions,
     columns: JudgingColumns,
+    report: ReportFile = None,
+    overwrite: Overwrite = False,
+    terminal: Terminal,
+    time: Time = None,
+    measures: MeasureOptions,
     file: FileOptions,
 ) -> None:
     """Measure and compare models or score columns on held-out queries.
@@ -75,19 +83,20 @@ def evaluate(
     if not 0 < confidence < 1:
         raise ValueError(f"--confidence must be between 0 and 1, got {confidence}.")
     models, data = ([], files) if qrels else models_and_data(files, file.format)
-    rankers = {
-        str(path): load_model(path) for path in [*models, *map(Path, columns.reference_model)]
-    }
+    paths = [*models, *map(Path, columns.reference_model)]
+    check_report(report, overwrite, [*files, *paths, *filter(None, [qrels])])
+    rankers = {str(path): load_model(path) for path in paths}
     first = min(rankers.values(), key=lambda ranker: are_unnamed(ranker.label_names_), default=None)
-    given = columns.completed(first)
+    given = replace(columns.completed(first), time=time)
     score_columns = list(dict.fromkeys([*given.reference, *names(scores)]))
     roles = replace(given, reference=(), reference_model=(), drop=score_columns)
-    if both := set(rankers) & set(score_columns):
-        raise ValueError(f"{listed(both)} names both a model and a column. Rename the model.")
+    for name in set(rankers).intersection(score_columns):
+        raise ValueError(f"{name!r} names both a model and a column. Rename the model.")
     if qrels:
         if rankers or scores or roles.labels:
             raise ValueError("With --qrels, name TREC runs: no models, --scores or --labels.")
-        rows, score_columns = trec.read_trec(data, qrels, file.encoding), list(map(str, data))
+        rows = trec.read_trec(data, qrels, file.encoding)
+        score_columns = list(map(str, data))
         unjudged = {} if roles.unknown_label else {trec.LABEL: 0.0}
         roles = replace(roles, labels=[trec.LABEL], fill_label={**unjudged, **roles.fill_label})
     elif rankers or score_columns:
@@ -97,58 +106,83 @@ def evaluate(
 
     found = targets(rows, roles)
     scored = {name: ranker.predict(features(ranker, rows)) for name, ranker in rankers.items()}
-    for name in score_columns:
-        values = numbers(rows, name, "--scores", spared=True)
-        if (missing := np.isnan(values)).any() and not qrels:
-            tell(f"{name!r} has no score in {missing.sum():,} rows, which count as not retrieved.")
-        scored[name] = np.where(missing, -np.inf, np.nan_to_num(values))
-    baseline = baseline or next(iter([*given.references, *scored]))
-    if baseline not in scored and (baseline := str(Path(baseline))) not in scored:
-        raise ValueError(f"--baseline is not evaluated here. {suggestion(baseline, list(scored))}")
-
-    inputs = [*files, *map(Path, rankers), *filter(None, [qrels])]
-    reporting.check(overwrite, inputs, compared=len(scored) > 1 and not qrels, by_time=bool(time))
-    facets, _ = read_facets(data, file, replace(roles, time=time), reporting.segment)
+    scored |= {name: _scores(rows, name, warn=not qrels) for name in score_columns}
+    baseline = _baseline(baseline, [*given.references, *scored])
+    if roles.segment or time:
+        check_breakdown("--segment" if roles.segment else "--time", report, len(scored) > 1)
+    facets = facets_of(rows, roles, roles.segment)
 
     known = getattr(first, "measures_", {})
-    if k is not None:
+    if k is None:
+        k = getattr(first, "k", Settings.k)
+    else:
         known = {label: measure.partition("@")[0] for label, measure in known.items()}
-    k, labels = getattr(first, "k", 10) if k is None else k, list(found["y"])
+    labels = list(found["y"])
     gains = gain or _own_gain(first, labels)
     with threads(None):
         chosen = measures.chosen(labels, file.format, {trec.LABEL: "ndcg"} if qrels else known)
-        checked = _corrected(rows, roles, found, measures.position_biased, list(rankers.values()))
+        checked = _corrected(rows, roles, found, measures.position_biased, [*rankers.values()], k)
         judge = judge_of(checked, chosen, k, gains, names(measures.minimize))
         figures = {name: judge.figures(values) for name, values in scored.items()}
     if qrels:  # trec_eval counts a query without a relevant document as 0
         figures = {name: np.nan_to_num(values) for name, values in figures.items()}
 
-    levels, ndcgs, differences = [], [], []
-    for name, own in figures.items():
-        levels += [{"ranker": name} | row for row in judge.levels(own, judge.own, confidence)]
-        for row in judge.levels(own, judge.ndcgs, confidence):
-            ndcgs.append({"ranker": name, "ndcg": row.pop("value")} | row)
-        if name != baseline:
-            rest = judge.differences(own, figures[baseline], confidence)
-            differences += [{"ranker": name} | row for row in rest]
-    lines = level_lines(levels, confidence)
-    if differences:
+    compared = _compared(judge, figures, baseline, confidence)
+    lines = level_lines(compared["measures"], confidence)
+    if compared["differences"]:
         lines += ["", f"Against {baseline}, query by query:"]
-        lines += difference_lines(differences, "ranker", confidence)
-    if reporting.report:
-        bases = {baseline: figures.pop(baseline)} if differences else {}
-        page = comparison(data, judge.scoring, figures, bases, rankers, facets)
-        write_page(page, reporting.report)
-        lines += ["", f"Report: {reporting.report.absolute()}"]
-    terminal.result(
-        {"k": k, "gain": gains, "confidence": confidence, "measures": levels, "ndcg": ndcgs}
-        | {"baseline": baseline, "differences": differences},
-        lines,
-    )
+        lines += difference_lines(compared["differences"], "ranker", confidence)
+    if report:
+        references = {baseline: scored.pop(baseline)} if len(scored) > 1 else {}
+        page = scores_report(
+            judge, checked, scores=scored, references=references, files=rankers, facets=facets,
+            source=source_of(data),
+        )  # fmt: skip
+        write_report(page, report)
+        lines += ["", *report_lines(report)]
+    settings = {"k": k, "gain": gains, "confidence": confidence, "baseline": baseline}
+    terminal.result(settings | compared, lines)
+
+
+def _scores(rows: pd.DataFrame, name: str, warn: bool) -> np.ndarray:
+    values = numbers(rows, name, "--scores", spared=True)
+    missing = np.isnan(values)
+    if missing.any() and warn:
+        tell(f"{name!r} has no score in {missing.sum():,} rows, which count as not retrieved.")
+    return np.where(missing, -np.inf, np.nan_to_num(values))
+
+
+def _baseline(asked: str | None, evaluated: list[str]) -> str:
+    if not asked:
+        return evaluated[0]
+    name = asked if asked in evaluated else str(Path(asked))
+    if name not in evaluated:
+        raise ValueError(f"--baseline is not evaluated here. {suggestion(name, evaluated)}")
+    return name
+
+
+def _compared(
+    judge: Judge, figures: dict[str, Any], baseline: str, confidence: float
+) -> dict[str, list[Row]]:
+    found: dict[str, list[Row]] = {"measures": [], "ndcg": [], "differences": []}
+    for name, own in figures.items():
+        for row in judge.levels(own, judge.own, confidence):
+            found["measures"].append({"ranker": name} | row)
+        for row in judge.levels(own, judge.ndcgs, confidence):
+            found["ndcg"].append({"ranker": name, "ndcg": row.pop("value")} | row)
+        if name != baseline:
+            for row in judge.differences(own, figures[baseline], confidence):
+                found["differences"].append({"ranker": name} | row)
+    return found
 
 
 def _corrected(
-    rows: pd.DataFrame, roles: Columns, found: Targets, stated: Repeated, rankers: list[BaseRanker]
+    rows: pd.DataFrame,
+    roles: Columns,
+    found: Targets,
+    stated: Repeated,
+    rankers: list[BaseRanker],
+    k: int,
 ) -> RankingData:
     """The data, with each biased label's propensities: a model's, or else learnt here."""
     known: dict[str, Any] = {}
@@ -156,13 +190,10 @@ def _corrected(
         known |= cast(dict[str, Any], fitted_bias(vars(ranker))["propensity"] or {})
     biased = [label for label in found["y"] if label in known] if stated is None else names(stated)
     known = {label: known[label] for label in biased if label in known}
-    data = judged_data(
-        found,
-        missing_labels=roles.missing_labels,
-        position_biased=biased or None,
-        propensity=known or None,
-    )
-    if guessed := [label for label, propensity in known.items() if propensity.confounded]:
+    bias = {"position_biased": biased or None, "propensity": known or None}
+    data = judged_data(rows, roles, found, next(iter(rankers), None), k, **bias)
+    guessed = [label for label, propensity in known.items() if propensity.confounded]
+    if guessed:
         tell(
             "warning: The model's log could not tell position from relevance, so the figures of "
             f"{listed(guessed)} rest on a guess."
@@ -174,9 +205,7 @@ def _corrected(
             "Scores alone cannot tell position from relevance. With --position, also name a "
             "model, or list in --features the columns that production ranked by."
         )
-    X = features(rankers[0], rows) if rankers else prediction_features(rows, roles.features)
-    settings = Settings(qid_column=roles.qid)
-    return examined(settings, replace(data, features=learn_features(settings, X)))
+    return examined(Settings(), data)
 
 
 def _own_gain(ranker: Any, labels: list[str]) -> str | dict[str, str]:

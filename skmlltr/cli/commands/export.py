@@ -4,9 +4,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
+from skmlltr._support.errors import InfeasibleError
 from skmlltr._support.names import listed
 from skmlltr.cli._models import load_model
 from skmlltr.cli._options import Model, Overwrite, option
+from skmlltr.cli._saving import verdict_of
 from skmlltr.cli._terminal import Terminal, table
 from skmlltr.cli.tables.writing import check_output
 from skmlltr.export._export import (
@@ -26,6 +28,7 @@ def export(
     cache_mb: Annotated[
         float, option("OpenSearch's ltr.caches.max_mem, which the model must fit.", metavar="MB")
     ] = CACHE_MB,
+    force: Annotated[bool, option('Export it even if its verdict is "keep".', "--force")] = False,
     overwrite: Overwrite = False,
     terminal: Terminal,
 ) -> None:
@@ -36,7 +39,11 @@ def export(
     check_output(out, overwrite, [model])
     if to.lower() in WITH_FEATURE_SET:
         check_output(feature_set_path(out), overwrite, [model])
-    serving = export_model(load_model(model), out, format=to.lower(), cache_mb=cache_mb)
+    ranker = load_model(model)
+    if verdict_of(ranker) == "keep" and not force:
+        headline = ranker.certificate_.reasons[0]
+        raise InfeasibleError(f"{model} was not exported. {headline} --force exports it anyway.")
+    serving = export_model(ranker, out, format=to.lower(), cache_mb=cache_mb)
     terminal.result({"out": out} | serving, [f"Wrote {out}", *_instructions(serving)])
 
 

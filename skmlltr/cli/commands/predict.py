@@ -4,18 +4,20 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
+import numpy as np
 import pandas as pd
 
+from skmlltr._data.page_cap import PageCap
 from skmlltr._data.queries import Queries
 from skmlltr._support.files import atomic_path
 from skmlltr.cli._models import features, load_model, with_features
-from skmlltr.cli._options import Data, Model, Overwrite, Repeated, names, option, panel
+from skmlltr.cli._options import Data, Model, Overwrite, Repeated, names, option
 from skmlltr.cli._terminal import Terminal, printable
 from skmlltr.cli.tables.cells import database
 from skmlltr.cli.tables.columns import Columns, Features, Qid
 from skmlltr.cli.tables.formats import DOCUMENT
 from skmlltr.cli.tables.options import FileOptions
-from skmlltr.cli.tables.values import column, query_columns, query_ids
+from skmlltr.cli.tables.values import column, query_columns, query_ids, require
 from skmlltr.cli.tables.writing import check_output, write_csv
 
 _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".zip", ".bz2", ".xz", ".zst")
@@ -32,7 +34,7 @@ def predict(
     overwrite: Overwrite = False,
     terminal: Terminal,
     ids: Annotated[
-        Repeated, panel("Columns")("Columns to copy to the output.", "--id", metavar="COLS")
+        Repeated, option("Columns to copy to the output.", "--id", metavar="COLS")
     ] = None,
     qid: Qid = None,
     listed: Features = None,
@@ -40,7 +42,7 @@ def predict(
 ) -> None:
     """Score each row of the data, in its own order.
 
-    If the data has the query id, each row also gets its rank within its query.
+    If the data has the query id, each row also gets its rank, under the model's page cap.
 
     `skmlltr predict model.skmlltr new.csv --id product_id --out scores.csv`
     """
@@ -48,9 +50,11 @@ def predict(
         check_output(out, overwrite, [model, *data])
         if out.suffix.lower() in _NOT_WRITTEN:
             raise ValueError(f"Cannot write {out.suffix} files. Use .csv, .tsv or .parquet.")
-    ranker, copied = load_model(model), names(ids)
+    ranker = load_model(model)
+    copied = names(ids)
+    caps = ranker.page_cap or {}
     query = qid or ranker.qid_column or "qid"
-    roles = Columns(qid=query, features=names(listed), copied=[*copied, DOCUMENT])
+    roles = Columns(qid=query, features=names(listed), page_cap=caps, copied=[*copied, DOCUMENT])
     rows = file.read(data, with_features(roles, ranker))
     if (
         rows.attrs["format"] in ("letor", "mslr")
@@ -62,7 +66,7 @@ def predict(
     ranked = qid is not None or set(parts) <= set(rows)
     added = {"score": ranker.predict(features(ranker, rows))}
     if ranked:
-        added["rank"] = Queries.read(query_ids(rows, query), len(rows)).positions(added["score"])
+        added["rank"] = _ranks(rows, roles, added["score"], ranker.k)
         copied = [*(name for name in parts if name not in copied), *copied]
     for name in set(copied) & set(added):
         raise ValueError(f"Cannot copy the column {name!r}: the output has its own. Rename it.")
@@ -77,6 +81,13 @@ def predict(
         if sys.stdout.isatty():
             scored = scored.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)
         write_csv(scored, sys.stdout)
+
+
+def _ranks(rows: pd.DataFrame, roles: Columns, scores: np.ndarray, k: int) -> np.ndarray:
+    queries = Queries.read(query_ids(rows, roles.qid), len(rows))
+    require(rows.columns, roles.page_cap, "The model's page cap")
+    cap = PageCap.read(roles.page_cap, rows[list(roles.page_cap)], k)
+    return cap.served(queries, scores)[0] if cap else queries.positions(scores)
 
 
 def _write(scored: pd.DataFrame, out: Path) -> None:

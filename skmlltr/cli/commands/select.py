@@ -1,122 +1,164 @@
 """``skmlltr select``"""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, fields
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from skmlltr._certify.goal import Goal
-from skmlltr.cli._methods import Limits, Primary, trade_off
-from skmlltr.cli._models import features, load_model, with_features
-from skmlltr.cli._options import Overwrite, Repeated, argument, option, per_label
-from skmlltr.cli._terminal import Terminal, figure, limit_lines, table
+from skmlltr._support.errors import InfeasibleError
+from skmlltr._support.wording import flag_of
+from skmlltr.cli._goal import GoalOptions
+from skmlltr.cli._log import Log
+from skmlltr.cli._models import load_model
+from skmlltr.cli._options import Overwrite, Repeated, argument, option, panel, per_label
+from skmlltr.cli._saving import finish, save
+from skmlltr.cli._terminal import Terminal, figure, table
+from skmlltr.cli._training_roles import is_readable
 from skmlltr.cli.run_folder.folder import RunFolder, model_file
 from skmlltr.cli.run_folder.results import measure_title
-from skmlltr.cli.tables.columns import JudgingColumns
+from skmlltr.cli.tables.columns import JudgingColumns, remember
 from skmlltr.cli.tables.options import FileOptions
-from skmlltr.cli.tables.targets import targets
 from skmlltr.cli.tables.writing import check_output
-from skmlltr.estimators._seam import BaseRanker, announce
+from skmlltr.estimators._seam import BaseRanker, announce, candidates_of, reselected
 
-Choice = tuple[Any, dict[str, Any], list[str]]  # the model, and why, as JSON and as lines
+_front = panel("For a model of --method front")
+
+
+class Chosen(NamedTuple):
+    model: Any
+    document: dict[str, Any]  # which one it is, as JSON
+    lines: list[str]  # and in words
 
 
 def select(
     *,
-    source: Annotated[Path, argument("A sweep's folder, or a model of --method front.", "RUN")],
+    source: Annotated[
+        Path, argument("A model that train certified, a sweep's folder, or a front.", "SOURCE")
+    ],
     out: Annotated[Path, option("Where to save the chosen model.", metavar="FILE")],
+    goal: GoalOptions,
     overwrite: Overwrite = False,
-    data: Annotated[
-        list[Path] | None,
-        option("For a front model: held-out queries to judge on.", metavar="FILE"),
-    ] = None,
     terminal: Terminal,
-    primary: Primary = None,
-    limits: Limits,
-    at: Annotated[
-        Repeated,
-        trade_off("For a front model: take these weights, with no judging.", metavar="LABEL=X"),
+    data: Annotated[
+        list[Path] | None, _front("Held-out queries to judge on.", metavar="FILE")
     ] = None,
+    at: Annotated[Repeated, _front("Take these weights, unjudged.", metavar="LABEL=X")] = None,
     columns: JudgingColumns,
     file: FileOptions,
 ) -> None:
-    """Choose the model that is best on one label, within limits on the others.
+    """Choose the model for other limits, among those that are already trained.
 
-    `skmlltr select run --primary revenue --max-drop relevance=1% --out chosen.skmlltr`
+    `skmlltr select new.skmlltr --primary revenue --max-drop relevance=1% --out safer.skmlltr`
 
-    The Columns and File options describe --data. A sweep's folder needs none of them.
+    Only a front needs --data, and the options for its columns and files. The exit status is 3 if
+    the verdict is "keep".
     """
-    rule, weights = limits.given(), per_label(at, "--at")
+    stated = goal.given()
+    weights = per_label(at, "--at")
     if not source.exists():
         raise ValueError(f"There is no folder or file {source}.")
-    if data is None and (columns != JudgingColumns() or file != FileOptions()):
-        raise ValueError("The options for columns and files describe --data, which is not given.")
-    if weights is None and primary is None:
-        raise ValueError("Name the label to make as good as possible in --primary.")
-    if source.is_dir():
-        if data or weights:
-            raise ValueError("--data and --at are for a front model, not for a sweep's folder.")
-        check_output(out, overwrite, RunFolder(source).files())
-        chosen, document, lines = _from_sweep(RunFolder(source), primary, rule)
-    else:
-        check_output(out, overwrite, [source, *(data or ())])
-        front = load_model(source)
-        if not hasattr(front, "at"):
-            raise ValueError(f"{source} is one model, not a sweep's folder or a front model.")
-        if weights is not None and not (data or primary or rule):
-            given = [weights.get(label, 0.0) for label in front.label_names_]
-            chosen, document, lines = _described(front.at(weights), given)
-        elif weights is None and data is not None:
-            chosen, document, lines = _from_front(front, data, columns, file, primary, rule)
-        else:
+    inputs = RunFolder(source).files() if source.is_dir() else [source, *(data or ())]
+    check_output(out, overwrite, [*inputs, *map(Path, columns.reference_model)])
+    model = None if source.is_dir() else load_model(source)
+    if hasattr(model, "at"):
+        if bool(weights) == bool(data) or (weights and stated):
             raise ValueError("A front model takes either --at, or --data, --primary and limits.")
-    chosen.save(out)
-    lines += [*limit_lines(document["constraints"]), "", f"Saved to {out}"]
-    terminal.result({"model": out} | document, lines)
+    elif data or weights:
+        raise ValueError(f"--data and --at are for a front model. {source} needs neither.")
+    if data is None:
+        _refuse_unused(source, columns, file)
+
+    with _printing_a_refusal(terminal):
+        if model is None:
+            chosen = _from_sweep(RunFolder(source), stated)
+        elif weights:
+            shares = [weights.get(label, 0.0) for label in model.label_names_]
+            chosen = _with_weights(model.at(weights), shares)
+        elif data:
+            chosen = _from_front(model, stated, data, columns, file)
+        else:
+            chosen = _from_guardrail(model, source, stated)
+    finish(chosen.model, save(chosen.model, out), None, terminal, chosen.document, chosen.lines)
 
 
-def _from_sweep(folder: RunFolder, primary: str | None, rule: dict[str, Any]) -> Choice:
-    run = folder.record()["results"]
+def _refuse_unused(source: Path, *groups: Any) -> None:
+    for group in groups:
+        for name in (own.name for own in fields(group) if getattr(group, own.name)):
+            raise ValueError(
+                f"Leave out {flag_of(name)}: it describes --data, and none is read. {source} "
+                "keeps the columns, references and page cap that it was trained with."
+            )
+
+
+@contextmanager
+def _printing_a_refusal(terminal: Terminal) -> Iterator[None]:
+    """If no model meets the limits, --json still has the certificate of the nearest."""
+    try:
+        yield
+    except InfeasibleError as error:
+        if terminal.as_json and error.certificate:
+            terminal.result({"model": None, "certificate": error.certificate.to_dict()}, [])
+        raise
+
+
+def _goal(labels: Sequence[str], stated: dict[str, Any]) -> Goal:
+    if "primary" not in stated:
+        raise ValueError("Name the label to make as good as possible in --primary.")
+    return Goal.read(labels, **stated)
+
+
+def _from_guardrail(guardrail: Any, source: Path, stated: dict[str, Any]) -> Chosen:
+    if candidates_of(guardrail) is None:
+        raise ValueError(
+            f"{source} is one model, with no candidates to choose among. Train one with --primary "
+            "and a limit, or name a sweep's folder."
+        )
+    stored = guardrail.certificate_.goal
+    goal = _goal(
+        guardrail.label_names_,
+        {"primary": stored.primary, "confidence": stored.confidence} | stated,
+    )
+    chosen = reselected(guardrail, goal)
+    announce(chosen.certificate_, "raise")
+    return Chosen(chosen, {}, [])
+
+
+def _from_sweep(folder: RunFolder, stated: dict[str, Any]) -> Chosen:
+    record = folder.record()
+    run = record["results"]
     held_out = folder.held_out()
-    choice = held_out.choose(Goal.read(run["labels"], primary, **rule))
+    choice = held_out.choose(_goal(run["labels"], stated))
     announce(choice.certificate, "raise")
-    index = int(held_out.indices[choice.default])
-    candidate = run["candidates"][index]
+    model = held_out.model(choice, lambda index: load_model(folder.path / model_file(index)))
+    remember(model, record["settings"])
+    candidate = run["candidates"][held_out.indices[choice.default]]
     kept = ("candidate", "trade_off", "params", "measured", "ndcg")
     document = {name: candidate[name] for name in kept} | {"measures": run["measures"]}
-    rows = [
-        [name, measure_title(run, name), figure(x)] for name, x in candidate["measured"].items()
-    ]
-    return (
-        held_out.model(choice, lambda index: load_model(folder.path / model_file(index))),
-        document | {"constraints": choice.certificate.constraints},
-        [
-            f"Chose candidate {index} ({candidate['trade_off']}).",
-            "",
-            *table(["label", "measure", "held out"], rows, left=2),
-        ],
-    )
+    line = "Chose candidate {candidate} ({trade_off}).".format(**candidate)
+    if len(set(choice.picks.tolist())) > 1:
+        line += " Some segments have the trees of other candidates."
+    rows = [[x, measure_title(run, x), figure(mean)] for x, mean in candidate["measured"].items()]
+    return Chosen(model, document, [line, *table(["label", "measure", "held out"], rows, left=2)])
 
 
 def _from_front(
-    front: Any,
-    data: list[Path],
-    columns: JudgingColumns,
-    file: FileOptions,
-    primary: str | None,
-    rule: dict[str, object],
-) -> Choice:
+    front: Any, stated: dict[str, Any], data: list[Path], columns: JudgingColumns, file: FileOptions
+) -> Chosen:
+    _goal(front.label_names_, stated)
     roles = columns.completed(front)
-    rows = file.read(data, with_features(roles, front))
-    found = targets(rows, roles)
+    log = Log.for_model(front, data, roles, file)
+    production = {name: load_model(Path(name)) for name in roles.reference_model}
+    readable = (is_readable(own, log.table, log.features, ()) for own in production.values())
+    arguments = log.arguments(production if all(readable) and not roles.reference else None)
     front.set_params(missing_labels=roles.missing_labels)
-    chosen = front.select(features(front, rows), **found, primary=primary, **rule)
-    return _described(chosen, chosen.weights_)
+    chosen = front.select(**arguments, **stated, page_cap=roles.page_cap or None)
+    remember(chosen, asdict(roles))
+    return _with_weights(chosen, chosen.weights_)
 
 
-def _described(chosen: BaseRanker, weights: Iterable[float]) -> Choice:
-    shares = dict(zip(chosen.label_names_, weights, strict=True))
-    return (
-        chosen,
-        {"weights": shares, "constraints": getattr(chosen, "constraints_", {})},
-        table(["label", "weight"], [[label, figure(share)] for label, share in shares.items()]),
-    )
+def _with_weights(model: BaseRanker, weights: Iterable[float]) -> Chosen:
+    shares = dict(zip(model.label_names_, weights, strict=True))
+    rows = [[label, figure(share)] for label, share in shares.items()]
+    return Chosen(model, {"weights": shares}, table(["label", "weight"], rows))

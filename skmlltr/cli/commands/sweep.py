@@ -1,14 +1,15 @@
 """``skmlltr sweep``"""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
+from skmlltr.cli._goal import Primary
 from skmlltr.cli._lightgbm_errors import blaming_booster_params
+from skmlltr.cli._log import Log, as_validation
 from skmlltr.cli._measuring import MeasureOptions
 from skmlltr.cli._methods import (
     ModelOptions,
-    Primary,
     Relative,
     check_relative,
     trade_off,
@@ -23,14 +24,14 @@ from skmlltr.cli._options import (
     option,
     per_label,
 )
-from skmlltr.cli._reporting import Segment, read_facets
+from skmlltr.cli._report_options import facets_of, source_of
 from skmlltr.cli._terminal import Terminal, tell
 from skmlltr.cli.run_folder.folder import RunFolder
 from skmlltr.cli.run_folder.running import run_sweep
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.joining import digest
 from skmlltr.cli.tables.options import FileOptions, Validation
-from skmlltr.cli.tables.targets import as_validation
+from skmlltr.cli.tables.roles import with_segments
 from skmlltr.estimators._seam import BaseRanker
 from skmlltr.model_selection import ParetoSweep
 
@@ -46,7 +47,6 @@ def sweep(
         int | None, option("Folds, split by query.", metavar="N", min=2, show_default="5")
     ] = None,
     validation: Validation = None,
-    segment: Segment = None,
     terminal: Terminal,
     roles: Columns,
     measures: MeasureOptions,
@@ -78,6 +78,7 @@ def sweep(
 
     `skmlltr sweep log.csv --labels relevance,revenue --out run`
     """
+    model = model.with_method("wc-mgda")
     folder = RunFolder(out)
     folder.check(overwrite)
     if cv and validation:
@@ -87,7 +88,7 @@ def sweep(
     if model.method == "guardrail" and not grid:
         raise ValueError("A guardrail sweep needs limits: --grid max_drop.LABEL=0.01,0.03,0.1.")
     stated = without_none(primary=primary, relative=relative or None)
-    ranker = model.ranker(stated, qid_column=roles.qid, missing_labels=roles.missing_labels)
+    ranker = model.ranker(stated, roles)
     varied = _grid(model, ranker, grid or [])
     search = ParetoSweep(
         ranker,
@@ -98,37 +99,37 @@ def sweep(
     )
     check_relative(ranker, roles.references)
 
-    facets = None
-    if segment or validation:
-        facets, text = read_facets(validation or data, file, roles, segment)
-        roles = replace(roles, drop=[*roles.drop, *text])
-    X, found = file.read_training(data, roles)
-    if found["y"].shape[1] == 1:
+    table = file.read(data, roles)
+    log = Log.for_training(table, with_segments(table, roles, as_feature=False))
+    labels = list(log.targets["y"])
+    if len(labels) == 1:
         raise ValueError(
-            f"A sweep trades off two or more labels, and has only {found['y'].columns[0]!r}. Name "
-            "more in --labels, or fit this one with skmlltr train."
+            f"A sweep trades off two or more labels, and has only {labels[0]!r}. Name more in "
+            "--labels, or fit this one with skmlltr train."
         )
     if getattr(ranker, "primary", "") is None and "primary" not in varied:
-        ranker.primary = found["y"].columns[0]
+        ranker.primary = labels[0]
         tell(f"No --primary was given, so the first label, {ranker.primary!r}, is the primary.")
-    ranker.set_params(**measures.parameters(list(found["y"]), file.format))
+    ranker.set_params(**measures.parameters(labels, file.format))
+    arguments = log.arguments()
+    judged = log
     if validation:
-        found |= as_validation(*file.read_validation(validation, roles, X, found))
+        judged = log.validation(validation, file)
+        arguments |= as_validation(judged.arguments())
     read = [*data, *(validation or ()), *map(Path, roles.reference_model)]
     settings = {"method": model.method, "data_sha256": digest(read)} | vars(file) | asdict(roles)
     settings |= {"reference": next(iter(roles.references), None), "references": roles.references}
     with blaming_booster_params(bool(ranker.booster_params) or "booster_params" in varied):
         run_sweep(
             search,
-            X,
-            found,
-            about={"source": ", ".join(path.name for path in data), "simulated": False},
+            arguments,
+            about={"source": source_of(data), "simulated": False, "data": log.size},
             settings=settings,
             folder=folder,
             overwrite=overwrite,
             jobs=model.jobs,
             terminal=terminal,
-            facets=facets,
+            facets=facets_of(judged.table, roles, roles.segment[1:]),
         )
 
 
@@ -152,7 +153,8 @@ def _grid(model: ModelOptions, ranker: Any, texts: list[str]) -> dict[str, list[
     grid: dict[str, list[Any]] = {}
     for text in texts:
         name, key, spelled = model.assignment(text, "--grid", grid)
-        if not (values := [literal(item) for item in names([spelled])]):
+        values = [literal(item) for item in names([spelled])]
+        if not values:
             raise ValueError(f"--grid gives no value for {name}.")
         if key is not None:
             fixed = getattr(ranker, name)

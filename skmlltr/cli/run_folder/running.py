@@ -5,17 +5,14 @@ from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
-import pandas as pd
-
 from skmlltr._kernels.jit import thread_count
 from skmlltr._report.segments import Facets
 from skmlltr._support.errors import InfeasibleError
 from skmlltr._version import __version__
+from skmlltr.cli._log import in_words
 from skmlltr.cli._terminal import Terminal, plain, tell
 from skmlltr.cli.run_folder.folder import FORMAT, RunFolder, model_file
 from skmlltr.cli.run_folder.results import show, write_files
-from skmlltr.cli.tables.options import describe, in_words
-from skmlltr.cli.tables.targets import Targets
 from skmlltr.model_selection import ParetoSweep
 from skmlltr.model_selection._sweep.summary import summary
 
@@ -24,16 +21,15 @@ _LIBRARIES = ("lightgbm", "numpy", "pandas", "numba", "joblib", "scikit-learn", 
 
 def run_sweep(
     sweep: ParetoSweep,
-    X: pd.DataFrame,
-    found: Targets,
+    arguments: Mapping[str, Any],
     *,
-    about: Mapping[str, object],
+    about: Mapping[str, Any],
     settings: Mapping[str, Any],
     folder: RunFolder,
     overwrite: bool,
     jobs: int | None,
     terminal: Terminal,
-    facets: Facets | None = None,
+    facets: Facets,
 ) -> None:
     """Fit or resume a `ParetoSweep`, write its folder and print its front.
 
@@ -51,18 +47,17 @@ def run_sweep(
         verbose=int(not terminal.quiet),
     )
 
-    size = describe(X, found)
     with folder.working(plan, overwrite) as resumed:
         terminal.progress(
             f"{'Resuming the sweep of' if resumed else 'Sweeping'} {settings['method']} on "
-            f"{about['source']}: {in_words(size)}."
+            f"{about['source']}: {in_words(about['data'])}."
         )
         try:
-            sweep._fit(X, **found, checkpoint=folder.fits, facets=facets)
+            sweep._fit(**arguments, checkpoint=folder.fits, facets=facets)
         except KeyboardInterrupt:
             tell("Stopped. The same command resumes from the finished fits.")
             raise
-        results = {**about, "method": settings["method"], "data": size, "k": sweep.estimator.k}
+        results = {**about, "method": settings["method"], "k": sweep.estimator.k}
         results |= summary(sweep, settings.get("references", ()))
         for index, candidate in enumerate(results["candidates"]):
             candidate["model"] = model_file(index) if index in sweep._models else None

@@ -22,13 +22,17 @@ _NUMBERED = re.compile("f(0|[1-9][0-9]*)")
 Known = Mapping[str, Sequence[Any]]  # a model's categories, by feature
 
 
+def features_of(table: pd.DataFrame, columns: Columns) -> list[str]:
+    no_features = [*label_names(table, columns), *labels_of_format(table), *row_files_of(table)]
+    return columns.feature_names(table.columns, no_features)
+
+
 def training_data(
     table: pd.DataFrame, columns: Columns, known: Known | None = None
 ) -> tuple[pd.DataFrame, Targets]:
     """Split a table into X and the rest. X shares the table's memory where pandas allows."""
-    no_features = [*label_names(table, columns), *labels_of_format(table), *row_files_of(table)]
     found = targets(table, columns)
-    names = columns.feature_names(table.columns, no_features)
+    names = features_of(table, columns)
     untyped = table.attrs.get("format") in ("csv", "tsv")
     # Where an earlier model has "01" and "1", the number 1 would not say which it is.
     texts = {name for name, values in (known or {}).items() if str in map(type, values)}

@@ -2,23 +2,21 @@
 
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import pandas as pd
 
-from skmlltr.cli._models import categories, feature_names, features, load_model, with_features
-from skmlltr.cli._options import option, panel
+from skmlltr.cli._models import features, load_model, with_features
+from skmlltr.cli._options import panel
 from skmlltr.cli.tables.columns import Columns
-from skmlltr.cli.tables.features import prediction_features, training_data
 from skmlltr.cli.tables.formats import FORMATS
 from skmlltr.cli.tables.joining import read_files
-from skmlltr.cli.tables.targets import Targets, check_later, targets
 
-_file = panel("File")
+_file = panel("File, where it cannot be detected")
 Validation = Annotated[
-    list[Path] | None, option("Held-out queries, with the columns of DATA.", metavar="FILE")
+    list[Path] | None, panel("Model")("Held-out queries, as in DATA.", metavar="FILE")
 ]
 
 
@@ -26,17 +24,13 @@ Validation = Annotated[
 class FileOptions:
     format: Annotated[
         str | None,
-        _file(f"One of {', '.join(FORMATS)}. By default the extension decides.", metavar="NAME"),
+        _file(f"One of {', '.join(FORMATS)}.", metavar="NAME"),
     ] = None
     encoding: Annotated[
         str | None, _file("If it is not UTF-8, UTF-16 or cp1252.", metavar="NAME")
     ] = None
-    decimal: Annotated[
-        str | None, _file("A point or a comma. By default the numbers show it.", metavar="MARK")
-    ] = None
-    separator: Annotated[
-        str | None, _file("One character, or 'tab'. By default the rows show it.", metavar="CHAR")
-    ] = None
+    decimal: Annotated[str | None, _file("A point or a comma.", metavar="MARK")] = None
+    separator: Annotated[str | None, _file("One character, or 'tab'.", metavar="CHAR")] = None
 
     def read(self, paths: Sequence[Path], columns: Columns) -> pd.DataFrame:
         """The files' rows, with the scores of each reference model."""
@@ -53,31 +47,3 @@ class FileOptions:
             with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
                 table[name] = scores
         return table
-
-    def read_training(
-        self, paths: Sequence[Path], columns: Columns, earlier: Any = None
-    ) -> tuple[pd.DataFrame, Targets]:
-        """X and the rest, ordered and spelt as an `earlier` model has them."""
-        table = self.read(paths, columns)
-        own = feature_names(earlier, table) if hasattr(earlier, "feature_names_in_") else []
-        X, found = training_data(table, columns, categories(earlier, table) if own else None)
-        return X[own] if set(own) == set(X) else X, found
-
-    def read_validation(
-        self, paths: Sequence[Path], columns: Columns, X: pd.DataFrame, training: Targets
-    ) -> tuple[pd.DataFrame, Targets]:
-        """Held-out data with the features of `X`."""
-        table = self.read(paths, replace(columns, needed=list(X)))
-        known = {name: list(X[name].cat.categories) for name in columns.categorical}
-        found = targets(table, columns)
-        if "time" in found:
-            check_later(pd.Series(found.pop("time")).min(), pd.Series(training["time"]).max())
-        return prediction_features(table, list(X), known), found
-
-
-def describe(X: pd.DataFrame, found: Targets) -> dict[str, int]:
-    return {"rows": len(X), "queries": len(pd.unique(found["qid"])), "features": X.shape[1]}
-
-
-def in_words(size: dict[str, int]) -> str:
-    return "{rows:,} rows, {queries:,} queries, {features:,} features".format(**size)

@@ -29,16 +29,11 @@ def targets(table: pd.DataFrame, columns: Columns) -> Targets:
     not_shown = np.isnan(found.get("position", np.zeros(len(table))))
     found["y"] = pd.DataFrame({name: _label(table, name, columns, not_shown) for name in labels})
     if columns.references:
-        scores = [numbers(table, name, "--reference") for name in columns.references]
-        found["reference_scores"] = np.column_stack(scores)
+        scores = {name: numbers(table, name, "--reference") for name in columns.references}
+        found["reference_scores"] = pd.DataFrame(scores)
     if columns.weight:
         found["sample_weight"] = _weights(table, columns.weight, found["y"])
     return found
-
-
-def as_validation(X: pd.DataFrame, found: Targets) -> Targets:
-    """Held-out data under the names that `fit` has for it."""
-    return {f"{name}_val": values for name, values in {"X": X, **found}.items()}
 
 
 def check_later(first: Table, last: Table) -> None:
@@ -53,7 +48,9 @@ def check_later(first: Table, last: Table) -> None:
 def label_names(table: pd.DataFrame, columns: Columns) -> list[str]:
     labels = columns.labels or labels_of_format(table)
     if not labels:
-        raise ValueError(f"Name the label columns in --labels. There are: {listed(table.columns)}.")
+        raise ValueError(
+            f"Name the label columns in --labels. There are: {listed(table.columns, 30)}."
+        )
     require(table.columns, labels, "--labels")
     return list(labels)
 
@@ -87,14 +84,17 @@ def _check_label_options(columns: Columns, labels: list[str]) -> None:
         raise ValueError(f"{name!r} is in both --fill-label and --unknown-label.")
 
 
-def _label(table: pd.DataFrame, name: str, columns: Columns, not_shown: np.ndarray) -> pd.Series:
+def label_values(table: pd.DataFrame, name: str, columns: Columns) -> pd.Series:
     if name in columns.map_label:
         values = mapped(table[name], columns.map_label[name])
     else:
         advice = f"Give each word a number, as in --map-label {name}=bad:0,good:1."
         values = numeric(table, name, advice)
-    if name in columns.fill_label:
-        values = values.fillna(columns.fill_label[name])
+    return values.fillna(columns.fill_label[name]) if name in columns.fill_label else values
+
+
+def _label(table: pd.DataFrame, name: str, columns: Columns, not_shown: np.ndarray) -> pd.Series:
+    values = label_values(table, name, columns)
     if name not in columns.unknown_label:
         refuse_missing(
             values.mask(not_shown, 0),

@@ -49,10 +49,20 @@ def query_columns(table: pd.DataFrame, qid: str) -> list[str]:
     return [qid] if qid in table else names([qid]) or [qid]
 
 
+def require_query_ids(table: pd.DataFrame, qid: str) -> None:
+    if qid == "qid" and qid not in table:
+        raise ValueError(
+            "The file has no column 'qid'. Name the column that says which search or page a row "
+            f"belongs to in --qid. There are: {listed(table.columns, 30)}."
+        )
+    require(table.columns, query_columns(table, qid), "--qid")
+
+
 def query_ids(table: pd.DataFrame, qid: str) -> np.ndarray:
     """The query id of each row. Several columns give one number for each combination."""
+    require_query_ids(table, qid)
     parts = query_columns(table, qid)
-    ids = [_ids(column(table, name, "--qid"), "Every row needs a query id.") for name in parts]
+    ids = [_ids(table[name], "Every row needs a query id.") for name in parts]
     return ids[0] if len(ids) == 1 else table.groupby(parts, sort=False).ngroup().to_numpy()
 
 

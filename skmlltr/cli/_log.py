@@ -1,0 +1,91 @@
+"""A table, split by its columns' roles into the arguments of `fit`, `select` and `check`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+
+from skmlltr.cli._models import categories, feature_names, features, with_features
+from skmlltr.cli.tables.columns import Columns
+from skmlltr.cli.tables.features import prediction_features, training_data
+from skmlltr.cli.tables.options import FileOptions
+from skmlltr.cli.tables.targets import Targets, check_later, targets
+from skmlltr.cli.tables.values import column
+from skmlltr.estimators._seam import BaseRanker
+
+
+@dataclass(frozen=True, eq=False)
+class Log:
+    table: pd.DataFrame
+    roles: Columns
+    features: pd.DataFrame
+    targets: Targets
+
+    @classmethod
+    def for_training(cls, table: pd.DataFrame, roles: Columns, earlier: Any = None) -> Self:
+        """With the features ordered and spelt as an `earlier` model has them."""
+        own = feature_names(earlier, table) if hasattr(earlier, "feature_names_in_") else []
+        X, found = training_data(table, roles, categories(earlier, table) if own else None)
+        return cls(table, roles, X[own] if set(own) == set(X) else X, found)
+
+    @classmethod
+    def for_model(
+        cls, ranker: BaseRanker, paths: Sequence[Path], roles: Columns, file: FileOptions
+    ) -> Self:
+        table = file.read(paths, with_features(roles, ranker))
+        return cls(table, roles, features(ranker, table), targets(table, roles))
+
+    def validation(self, paths: Sequence[Path], file: FileOptions) -> Self:
+        """Held-out queries with the same features."""
+        X = self.features
+        table = file.read(paths, replace(self.roles, needed=list(X)))
+        known = {name: list(X[name].cat.categories) for name in self.roles.categorical}
+        found = targets(table, self.roles)
+        if "time" in found:
+            check_later(pd.Series(found.pop("time")).min(), pd.Series(self.targets["time"]).max())
+        return type(self)(table, self.roles, prediction_features(table, list(X), known), found)
+
+    @property
+    def size(self) -> dict[str, int]:
+        n_rows, n_features = self.features.shape
+        n_queries = len(pd.unique(self.targets["qid"]))
+        return {"rows": n_rows, "queries": n_queries, "features": n_features}
+
+    def arguments(
+        self, production: Mapping[str, BaseRanker] | None = None, by_segment: bool = True
+    ) -> dict[str, Any]:
+        """X and the rest. The models of `production` take the place of their scores."""
+        X = self.features.copy(deep=False)
+        for name in self.roles.page_cap:
+            if name not in X:
+                X[name] = column(self.table, name, "--page-cap")
+        given = {"X": X, **self.targets}
+        if production:
+            del given["reference_scores"]
+            given["reference_model"] = production
+        if self.roles.segment and by_segment:
+            given["segment"] = self._segment(X)
+        return given
+
+    def _segment(self, X: pd.DataFrame) -> str | pd.Series:
+        """Its name, if it is a feature: then each segment can get its own trade-off."""
+        name = self.roles.segment[0]
+        values = column(self.table, name, "--segment").convert_dtypes()
+        if name not in X or values.isna().any():
+            return values.astype(object).fillna("(missing)").rename(None)
+        if X[name].dtype != "category":
+            X[name] = X[name].convert_dtypes()  # so that segment 7 is not called 7.0
+        elif X[name].isna().any():  # a segment that is new to the model
+            X[name] = values.astype("category")
+        return name
+
+
+def as_validation(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Held-out data under the names that `fit` has for it."""
+    return {f"{name}_val": x for name, x in arguments.items() if name != "reference_model"}
+
+
+def in_words(size: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in size.items())

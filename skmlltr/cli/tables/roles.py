@@ -1,0 +1,178 @@
+"""The columns that no option names. One that could make a certificate false is never a feature.
+
+A log holds more than features: ids, and outcomes that are known only once a page was shown. A model
+that reads an outcome wins on held-out queries, and is useless when it is served.
+"""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_numeric_dtype
+
+from skmlltr._support.names import listed
+from skmlltr.cli._options import as_item
+from skmlltr.cli.tables.cells import parse_number
+from skmlltr.cli.tables.columns import Columns
+from skmlltr.cli.tables.targets import label_values
+from skmlltr.cli.tables.values import require, times
+
+_ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|sku))|.*[a-z]I[dD]")
+_USER = re.compile(r"(user|customer|visitor|buyer|shopper|member)[\W_]?(id)?|uid", re.IGNORECASE)
+_POSITION = re.compile(r"position|pos|rank", re.IGNORECASE)
+
+_PROBED_CELLS = 1000  # the distinct values that tell text from numbers
+_TEXT_SHARE = 0.05  # with less text, a column is one of numbers that has a faulty cell
+_MOST_CATEGORIES = 255  # with more, text is taken for an id
+
+# These find every other outcome in the Online Retail, Expedia and simulated logs, and KuaiRand's
+# clicks, views and watch time. They flag none of those logs' features.
+_PAIRS = 2000  # of a row that has the label and a row that does not
+_FEWEST_ROWS = 20  # on each side
+_ALWAYS = 0.98
+_ORDERED = 0.9  # the share of pairs in one order, less that in the other
+
+
+def with_segments(table: pd.DataFrame, roles: Columns, as_feature: bool) -> Columns:
+    """A segment of text is no feature, unless each segment is to get its own trade-off."""
+    require(table.columns, roles.segment, "--segment")
+    others = replace(roles, segment=()).named
+    free = [name for name in roles.segment if name not in others]
+    text = [name for name in free if not is_numeric_dtype(table[name])]
+    kept = [name for name in roles.segment[:1] if as_feature and name in free]
+    return replace(
+        roles,
+        drop=[*roles.drop, *(name for name in text if name not in kept)],
+        categorical=[*roles.categorical, *(name for name in text if name in kept)],
+        keep_feature=[*roles.keep_feature, *kept],
+    )
+
+
+def with_safe_features(table: pd.DataFrame, roles: Columns, served: Sequence[str]) -> Columns:
+    """By default the features are `served`: production reads them, so they are known when ranking.
+
+    With ``--drop``, or without such a model, they are all columns that have no role and are no ids.
+    The last label is the primary one.
+    """
+    doubts = {}
+    unnamed = _unnamed(table, roles)
+    user = next(filter(_USER.fullmatch, unnamed), None) if roles.user is None else None
+    if user:
+        doubts[f"--user {shlex.quote(user)}"] = f"{user!r} seems to say who asked."
+    position = next(filter(_POSITION.fullmatch, unnamed), None) if roles.position is None else None
+    if position:
+        flags = f"--position {shlex.quote(position)} --position-biased {_typed(roles.labels[-1:])}"
+        doubts[flags] = f"{position!r} seems to say where a row was shown."
+    if not roles.features:
+        known = [name for name in served if name not in (*roles.drop, *roles.beside_labels)]
+        ids = [name for name in unnamed if name not in known and _is_id(table[name])]
+        roles = replace(
+            roles,
+            features=[] if roles.drop else known,
+            keep_feature=[*roles.keep_feature, *known],
+            drop=[*roles.drop, *ids],
+        )
+    refuse_guesses(table, replace(roles, needed=[x for x in (user, position) if x]), doubts)
+    return roles
+
+
+def refuse_guesses(
+    table: pd.DataFrame, roles: Columns, doubts: Mapping[str, str] | None = None
+) -> None:
+    """Raise one error for all columns that may be no features, and for any other `doubts`.
+
+    A doubt is an option that seems to be missing, and the reason why.
+    """
+    unnamed = [] if roles.features else _unnamed(table, roles)
+    text = [name for name in unnamed if _is_text(table[name])]
+    outcomes = _outcomes(table, roles, [name for name in unnamed if name not in text])
+    doubts = dict(doubts or {})
+    time = next((name for name in text if roles.time is None and _holds_times(table, name)), None)
+    if time:
+        text.remove(time)
+        doubts[f"--time {shlex.quote(time)}"] = f"{time!r} holds times."
+    categories = [name for name in text if table[name].nunique() <= _MOST_CATEGORIES]
+    if categories:
+        doubts[f"--categorical {_typed(categories)}"] = f"There is text in {listed(categories)}."
+    ids = [name for name in text if name not in categories]
+    if ids:
+        doubts[f"--drop {_typed(ids)}"] = f"There seem to be ids in {listed(ids)}."
+    if outcomes:
+        doubts[f"--drop {_typed(outcomes)}"] = (
+            f"A label is given away by {listed(outcomes)}, which is probably not known until "
+            "after ranking."
+        )
+    if doubts:
+        raise ValueError(
+            f"Some columns need a role. {' '.join(doubts.values())} If that is right, add: "
+            f"{' '.join(doubts)} (--keep-feature makes a column a feature, and --drop ignores it)."
+        )
+
+
+def _unnamed(table: pd.DataFrame, roles: Columns) -> list[str]:
+    """A LETOR or MSLR file says itself which columns are features."""
+    named = set(roles.named)
+    is_table = table.attrs.get("format") not in ("letor", "mslr")
+    return [name for name in table if is_table and name not in named]
+
+
+def _typed(columns: Sequence[str]) -> str:
+    return shlex.quote(",".join(map(as_item, columns)))
+
+
+def _is_id(values: pd.Series) -> bool:
+    """By its name, or because it counts the rows."""
+    if _ID.fullmatch(str(values.name)):
+        return True
+    return is_numeric_dtype(values) and len(values) > 1 and (values.diff().iloc[1:] == 1).all()
+
+
+def _is_text(values: pd.Series) -> bool:
+    if is_numeric_dtype(values):
+        return False
+    cells = map(str, values.dropna().unique()[:_PROBED_CELLS])
+    is_word = [all(parse_number(cell, mark) is None for mark in ".,") for cell in cells]
+    return sum(is_word) > _TEXT_SHARE * len(is_word)
+
+
+def _holds_times(table: pd.DataFrame, name: str) -> bool:
+    try:
+        times(table[[name]].dropna().head(_PROBED_CELLS), name)
+    except ValueError:
+        return False
+    return True
+
+
+def _outcomes(table: pd.DataFrame, roles: Columns, suspects: Sequence[str]) -> list[str]:
+    """Those that give away a label which is not itself known when ranking."""
+    found = set()
+    for label in (name for name in roles.labels if name not in roles.keep_feature):
+        rng = np.random.default_rng(0)
+        values = label_values(table, label, roles)
+        sides = [np.flatnonzero(values.abs() > 0), np.flatnonzero(values == 0)]
+        if min(map(len, sides)) >= _FEWEST_ROWS:
+            with_label, without = (rng.choice(rows, _PAIRS) for rows in sides)
+            found |= {name for name in suspects if _tells_apart(table[name], with_label, without)}
+    return [name for name in suspects if name in found]
+
+
+def _tells_apart(column: pd.Series, with_label: np.ndarray, without: np.ndarray) -> bool:
+    """Whether the column is an earlier or a later step of the label's funnel, or else orders it."""
+    these, those = (_numbers(column.iloc[rows]) for rows in (with_label, without))
+    filled = np.mean(these != 0)
+    filled_without = np.mean(those != 0)
+    is_earlier_step = filled >= _ALWAYS and filled_without < 0.5  # a click, before a purchase
+    n_filled = len(np.unique(with_label[these != 0]))
+    is_later_step = n_filled >= _FEWEST_ROWS and filled_without <= (1 - _ALWAYS) * filled
+    orders = abs(np.mean(these > those) - np.mean(these < those)) >= _ORDERED
+    return bool(is_earlier_step or is_later_step or orders)
+
+
+def _numbers(cells: pd.Series) -> np.ndarray:
+    """With 0 for a missing value."""
+    if not is_numeric_dtype(cells):
+        cells = cells.map(lambda cell: parse_number(str(cell), ".") or parse_number(str(cell), ","))
+    return np.asarray(cells.astype(float).fillna(0))
