@@ -12,6 +12,9 @@ from skmlltr._data.tables import Table, as_array, numbers
 from skmlltr._support.wording import phrase, row_number, spelled
 
 MAX_POSITION = 100_000  # a propensity is kept for each
+# On the simulated shop, under an order that knew each row's relevance, the chance of a click on
+# a row that is seen fell with the position to this power.
+_PERFECT_ORDER = 0.5
 
 Biased = Label | PerLabel | None
 
@@ -26,6 +29,8 @@ class Propensity:
     confounded: bool = False  # whether the log could not tell position from relevance
     # By how much their logarithms would change if the logged order knew more than the features.
     confounding: np.ndarray | None = None
+    # The share of what they were learnt from that production's score left open. 0 if known.
+    unexplained: float = 0.0
 
     @property
     def n_variants(self) -> int:
@@ -86,6 +91,18 @@ class Exposure:
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, positions=self.positions[rows])
+
+
+def hidden_bias(chances: np.ndarray, explained: np.ndarray | float = 0.0) -> np.ndarray:
+    """By how much the logarithms of learnt chances may be too low, if the order knew more.
+
+    `explained` is the fall in the log of the label, by position, that is known to come from the
+    top rows being better. What is hidden may be as much again (Oster's equal selection, 2019), or
+    all that is left of a perfect order's fall. No position is seen more often than the first.
+    """
+    explained = np.maximum(explained, 0)
+    perfect = _PERFECT_ORDER * np.log(np.arange(1, len(chances) + 1))
+    return np.clip(-np.log(chances), 0, np.maximum(explained, perfect - explained))
 
 
 def biased_labels(setting: Biased, names: Sequence[str]) -> list[int]:

@@ -37,6 +37,7 @@ from skmlltr.estimators._positions import (
     check_correctable,
     examined,
     fitted_bias,
+    reexamined,
     stated_bias,
 )
 from skmlltr.estimators._reading import (
@@ -293,14 +294,15 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             checked(measures, data.labels)
         except ValueError as error:
             raise ValueError(f"In the validation data: {error}") from None
-        return data
+        return reexamined(self, data)
 
     def _held_out(self, X: Table, y: Table, qid: Table, **columns: Table) -> RankingData:
         """Further data for a fitted ranker. `columns` are as in `fit`."""
         check_is_fitted(self)
         columns |= fitted_bias(vars(self))
         check_correctable(self, bool(columns["propensity"]), columns.get("position"))
-        return read_data(self, X, y, qid, self._schema, fitted_names=self.label_names_, **columns)
+        data = read_data(self, X, y, qid, self._schema, fitted_names=self.label_names_, **columns)
+        return reexamined(self, data)
 
     def _fitted(self) -> Fitted:
         """Also any attribute that a subclass has added, by scikit-learn's convention."""

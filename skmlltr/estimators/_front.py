@@ -38,6 +38,7 @@ from skmlltr.estimators._certified import (
 from skmlltr.estimators._check import evaluated
 from skmlltr.estimators._docs import documented
 from skmlltr.estimators._ls import LSRanker
+from skmlltr.estimators._positions import bias_attributes
 from skmlltr.estimators._references import References, loaded
 from skmlltr.estimators._settings import shared_settings
 from skmlltr.estimators._state import Fitted
@@ -183,6 +184,7 @@ class FrontRanker(BaseRanker):
         trees, schema = assembled(choice, trees_of, route, self._schema)
         ranker = front.at(grid[choice.default])
         fitted = ranker._fitted() | certified(certificate) | segment_attribute(data)
+        fitted |= bias_attributes(data.labels)
         fitted["booster_"] = Forest.of(self.booster_).with_trees(trees).booster()
         return ranker._adopt(fitted | {"weights_": grid[choice.default], "_schema": schema})
 

@@ -9,7 +9,7 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import thread_count
 from skmlltr._measures.mean import Mean
-from skmlltr._training.propensities import with_learnt_propensities
+from skmlltr._training.propensities import with_learnt_propensities, with_relearnt_propensities
 from skmlltr.estimators._settings import Settings, measures
 from skmlltr.estimators._state import Fitted
 
@@ -21,6 +21,11 @@ def examined(ranker: Settings, data: RankingData) -> RankingData:
     own = measures(ranker, data.labels)
     notice_leaks(data, [at for at, measure in enumerate(own) if not isinstance(measure, Mean)])
     return with_learnt_propensities(data, thread_count(ranker.n_jobs))
+
+
+def reexamined(ranker: Settings, data: RankingData) -> RankingData:
+    """Held-out data, with its own propensities if its references settle the fitted ones' doubt."""
+    return with_relearnt_propensities(data, thread_count(ranker.n_jobs))
 
 
 def stated_bias(ranker: Settings) -> dict[str, Table]:
@@ -49,10 +54,6 @@ def check_correctable(ranker: Settings, corrects: bool, position: Table) -> None
 
 def bias_attributes(labels: Labels) -> Fitted:
     found = {labels.names[label]: propensity for label, propensity in labels.propensities.items()}
-    return {
-        "propensities_": {name: own.chances for name, own in found.items()},
-        "_propensity_doubts": {
-            name: {"errors": own.errors, "confounded": own.confounded}
-            for name, own in found.items()
-        },
-    }
+    doubts = {name: vars(own).copy() for name, own in found.items()}
+    chances = {name: own.pop("chances") for name, own in doubts.items()}
+    return {"propensities_": chances, "_propensity_doubts": doubts}

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from skmlltr._data.positions import hidden_bias
+
 Fitted = dict[str, object]  # by attribute name
 State = dict[str, Any]  # by key, as a file has it
 
@@ -79,8 +81,17 @@ def _from_format_1(parameters: State, state: State) -> tuple[State, State]:
     return parameters | {"measure": "ndcg"}, state
 
 
+def _from_format_2(parameters: State, state: State) -> tuple[State, State]:
+    """Propensities were learnt from the features alone. Known ones have no errors."""
+    for label, doubts in state["propensity_doubts"].items():
+        if len(doubts["errors"]) or doubts["confounded"]:
+            doubts["unexplained"] = 1.0
+            doubts["confounding"] = hidden_bias(state["propensities"][label])
+    return parameters, state
+
+
 # Each takes the parameters and the state of its format version to the next.
 MIGRATIONS: dict[int, Callable[[State, State], tuple[State, State]]] = {
     1: _from_format_1,
-    2: lambda parameters, state: (parameters, state),  # format 3 only adds keys
+    2: _from_format_2,
 }
