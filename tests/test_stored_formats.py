@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 
 import skmlltr
 from skmlltr.cli import main
+from skmlltr.model_selection._sweep.held_out import HeldOut
 
 
 class Stored:
@@ -67,6 +68,13 @@ def test_measures_propensities_and_chosen_settings_are_kept():
     assert load("SLARanker").minimize == ["revenue"]
     assert load("LSRanker").propensities_["revenue"][:2] == pytest.approx([1, 0.74126865])
     assert load("WCRanker").settings_["learning_rate"]["relevance"] == 0.25
+
+
+def test_old_learnt_propensities_are_doubted():
+    doubts = FORMATS[2].load("LSRanker")._propensity_doubts["revenue"]
+    assert doubts["confounding"][1] > 0.1
+    sweep = HeldOut.load(FORMATS[2].folder / "sweep" / "held_out.npz")
+    assert {axis.label for axis in sweep.axes if axis.confounded} == {"revenue"}
 
 
 @every_format

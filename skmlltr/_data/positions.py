@@ -12,9 +12,9 @@ from skmlltr._data.tables import Table, as_array, numbers
 from skmlltr._support.wording import phrase, row_number, spelled
 
 MAX_POSITION = 100_000  # a propensity is kept for each
-# On the simulated shop, under an order that knew each row's relevance, the chance of a click on
-# a row that is seen fell with the position to this power.
-_PERFECT_ORDER = 0.5
+# Under an order that knew each row's appeal, a label fell with the position to these powers among
+# rows that were seen: a rare one and clicks on the simulated shop, by their rates at the top.
+_TOP_RATES, _PERFECT_SLOPES = (0.1, 0.45), (1.4, 0.5)
 
 Biased = Label | PerLabel | None
 
@@ -93,15 +93,19 @@ class Exposure:
         return replace(self, positions=self.positions[rows])
 
 
-def hidden_bias(chances: np.ndarray, explained: np.ndarray | float = 0.0) -> np.ndarray:
+def hidden_bias(
+    chances: np.ndarray, explained: np.ndarray | float = 0.0, top_rate: float = 0.0
+) -> np.ndarray:
     """By how much the logarithms of learnt chances may be too low, if the order knew more.
 
-    `explained` is the fall in the log of the label, by position, that is known to come from the
+    `explained` is the fall in the label's logarithm, by position, that is known to come from the
     top rows being better. What is hidden may be as much again (Oster's equal selection, 2019), or
-    all that is left of a perfect order's fall. No position is seen more often than the first.
+    all the rest of a perfect order's fall. That is steeper for a label with a low `top_rate`, its
+    rate at the first position. No position is seen more often than the first.
     """
     explained = np.maximum(explained, 0)
-    perfect = _PERFECT_ORDER * np.log(np.arange(1, len(chances) + 1))
+    slope = np.interp(top_rate, _TOP_RATES, _PERFECT_SLOPES)
+    perfect = slope * np.log(np.arange(1, len(chances) + 1))
     return np.clip(-np.log(chances), 0, np.maximum(explained, perfect - explained))
 
 

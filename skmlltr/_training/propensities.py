@@ -118,7 +118,7 @@ def _learn(data: RankingData, label: int, order: LoggingOrder) -> Propensity:
     spread = np.column_stack([np.linalg.cholesky(covariance[own, own]), order.missed * shift])
     shown = reducer.total(np.bincount(positions - 1, minlength=last))
     chances = np.exp(curve @ terms[own]).clip(min=_LEAST_CHANCE)
-    confounding = order.unexplained * hidden_bias(chances, curve @ shift)
+    confounding = order.unexplained * hidden_bias(chances, curve @ shift, _top_rate(data, label))
     return Propensity(
         chances=chances,
         errors=_main_errors(curve @ spread, shown),
@@ -126,6 +126,14 @@ def _learn(data: RankingData, label: int, order: LoggingOrder) -> Propensity:
         confounding=confounding if confounding.any() else None,
         unexplained=order.unexplained,
     )
+
+
+def _top_rate(data: RankingData, label: int) -> float:
+    """How often the label is not zero at the first position."""
+    values = data.labels.values[label, _positions(data) == 1]
+    counts = np.array([np.sum(np.abs(values) > 0), np.sum(~np.isnan(values))])
+    n_positive, n_known = data.reducer.total(counts)
+    return float(n_positive / max(n_known, 1))
 
 
 def _free_share(information: np.ndarray, controls: slice) -> float:

@@ -115,8 +115,9 @@ def test_a_guardrail_holds_in_the_truth_where_raw_clicks_would_break_it():
 def test_nothing_is_certified_if_the_order_follows_from_the_features():
     X, log, _ = make_shop_log(300, logging_noise=0, random_state=0)
     y, shown = log[["price", "click"]], {"qid": log["qid"], "position": log["position"]}
+    X_new, new, _ = make_shop_log(100, logging_noise=0, random_state=1)
     settings = SMALL | {"position_biased": "click"}
-    limit = {"primary": "price", "max_drop": {"click": 0.9}, "confidence": None}
+    limit = {"primary": "price", "min_ndcg": {"click": 0.01}, "confidence": None}
     cause = "cannot tell position from relevance"
     with pytest.warns(UserWarning, match=cause):
         guarded, front, sweep = (
@@ -129,7 +130,7 @@ def test_nothing_is_certified_if_the_order_follows_from_the_features():
         )
     assert not guarded.feasible_
     with pytest.raises(InfeasibleError, match=cause):
-        front.select(X, y, **limit, **shown)
+        front.select(X_new, new[list(y)], qid=new["qid"], position=new["position"], **limit)
     with pytest.raises(InfeasibleError, match=cause):
         sweep.select(**limit)
     assert guarded.set_params(propensity=TRUE).fit(X, y, **shown).feasible_

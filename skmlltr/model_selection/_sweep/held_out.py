@@ -167,6 +167,9 @@ def _from_format_2(old: dict[str, np.ndarray]) -> Evaluation:
         return Figures(blocks[0], blocks[1:])
 
     models = list(map(named, old["figures"]))
+    # Learnt propensities may have been too steep, and the figures to allow for that were not kept.
+    learnt = np.any([np.abs(own.shifted - own.values) > 0 for own in models], axis=(0, 1, 2))
+    axes = [replace(x, confounded=True) if learnt[at] else x for at, x in enumerate(axes)]
     references = {f"reference {at + 1}": named(own) for at, own in enumerate(old["references"])}
     # What a query's order can change was not kept. The rankings show at least a part of it.
     ranges = np.ptp([figures.values for figures in (*models, *references.values())], axis=0)
