@@ -73,7 +73,10 @@ def coverage(arguments):
     def clicks(scores):
         return ranking_score(truth["click"], scores, qid=test["qid"], measure="value")
 
-    rows, before = [], clicks(production(X_test))
+    def price(scores):
+        return ranking_score(test["price"], scores, qid=test["qid"], measure="mean")
+
+    rows = []
     for seed in range(arguments.seeds or 60):
         X, log, _ = make_shop_log(2000, logging_ranker="price", random_state=[seed, 0])
         for corrected in (True, False)[: 1 + (seed < 10)]:
@@ -87,9 +90,13 @@ def coverage(arguments):
                     X, log[["price", "click"]], qid=log["qid"], reference_scores=production(X),
                     position=log["position"] if corrected else None,
                 )  # fmt: skip
-            drop, claimed = 1 - clicks(ranker.predict(X_test)) / before, ranker.feasible_
-            rows.append((corrected, claimed, claimed and drop > ALLOWANCE, drop))
-    by_kind = pd.DataFrame(rows, columns=["corrected", "claimed", "and broken", "true drop"])
+            scores = ranker.predict(X_test)
+            drop = 1 - clicks(scores) / clicks(production(X_test))
+            gain = price(scores) / price(production(X_test)) - 1
+            claimed = ranker.feasible_
+            rows.append((corrected, claimed, claimed and drop > ALLOWANCE, drop, gain))
+    columns = ["corrected", "claimed", "and broken", "true drop", "true gain"]
+    by_kind = pd.DataFrame(rows, columns=columns)
     return by_kind.groupby("corrected").mean().assign(fits=by_kind["corrected"].value_counts())
 
 
@@ -143,7 +150,6 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=parts)
     parser.add_argument("--seeds", type=int, help="or, for time, repeats")
     parser.add_argument("--auto", action="store_true", help='fit with n_estimators="auto"')
-
     parser.add_argument(
         "--cache",
         type=lambda folder: joblib.Memory(folder, verbose=0).cache,

@@ -66,7 +66,8 @@ def by_front(training, held_out, reference, **settings):
 
 
 def by_sweep(training, held_out, reference, **settings):
-    sweep = ParetoSweep(LSRanker(k=3, **SETTINGS, **settings), trade_offs=5, cv=2, random_state=0)
+    ranker = LSRanker(k=3, **SETTINGS, **settings)
+    sweep = ParetoSweep(ranker, trade_offs=[[1, 6], [1, 12], [1, 24]], cv=2, random_state=0)
     sweep.fit(**held_out.arguments, reference_scores=getattr(held_out, reference))
     return sweep.select(**GOAL)
 
@@ -80,26 +81,35 @@ def slope(chances):
     return -np.log(chances[9]) / np.log(10)
 
 
-@pytest.mark.parametrize("choose", [by_guardrail, by_validation_data, by_front, by_sweep])
+every_way = pytest.mark.parametrize(
+    "choose", [by_guardrail, by_validation_data, by_front, by_sweep]
+)
+
+
+@every_way
+def test_a_hidden_signal_ships_no_broken_limit_as_trusting_the_learnt_bias_would(choose):
+    def ships_wrongly(**settings):
+        try:
+            ranker = choose(*HIDDEN, "model", **settings)
+        except skmlltr.InfeasibleError:
+            return False
+        drop = HIDDEN[1].drop(ranker, HIDDEN[1].model)
+        return ranker.certificate_.verdict == "ship" and drop > MAX_DROP
+
+    assert not ships_wrongly()
+    assert ships_wrongly(propensity=learnt(HIDDEN[0]).propensities_)
+
+
+@every_way
 @pytest.mark.parametrize(
     ("logs", "reference", "settings"),
-    [
-        (HIDDEN, "model", {}),
-        (HIDDEN, "model", {"propensity": TRUE}),
-        (NOISY, "model", {}),
-        (NOISY, "score", {}),
-    ],
-    ids=["hidden", "known", "noise", "noise with score"],
+    [(HIDDEN, "model", {"propensity": TRUE}), (NOISY, "model", {}), (NOISY, "score", {})],
+    ids=["known", "noise", "noise with score"],
 )
-def test_what_ships_keeps_its_limit(choose, logs, reference, settings):
+def test_an_honest_log_ships_and_keeps_its_limit(choose, logs, reference, settings):
     ranker = choose(*logs, reference, **settings)
     assert ranker.certificate_.verdict == "ship"
     assert logs[1].drop(ranker, getattr(logs[1], reference)) < MAX_DROP
-
-
-def test_learnt_propensities_that_are_taken_as_known_would_break_the_limit():
-    ranker = by_front(*HIDDEN, "model", propensity=learnt(HIDDEN[0]).propensities_)
-    assert HIDDEN[1].drop(ranker, HIDDEN[1].model) > MAX_DROP
 
 
 @pytest.mark.parametrize("signal", [0.3, 0.8])
