@@ -1,1 +1,1 @@
-"""The numba code, and nothing else."""
+"""The numba code, and the threads that run it."""
