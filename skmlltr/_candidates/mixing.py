@@ -44,8 +44,8 @@ class Mixer:
         self._references = {name: at for at, name in enumerate(validation.reference_names)}
         self._base_reference = None
         if base is not None and self._references:
-            is_first = np.array_equal(base.held_out_scores, validation.references[0])
-            if is_first or job.initial is None:
+            differs = not np.array_equal(base.held_out_scores, validation.references[0])
+            if job.initial is None or not validation.reducer.any(differs):
                 self._base_reference = 0
                 flattery = self._flattery(self._rankings[0], np.eye(self.n_parts)[0])
                 self._rankings[0] = replace(self._rankings[0], flattery=flattery)

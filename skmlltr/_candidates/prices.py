@@ -19,6 +19,7 @@ def log_prices(
     columns = np.setdiff1d(np.arange(n_features), list(features.schema.categories))
     sample = slice(None, None, 1 + len(rows) * n_features // _MOST_CELLS)
     values = dense_columns(features.take(rows[sample]).matrix, columns).astype(np.float64)
+    values[weights[sample] == 0] = np.nan  # a shard without amounts has one row of no weight
     # A value of 0, or a missing one, is read as the least that was seen, so it cannot rank high.
     positive = np.where((values > 0) & np.isfinite(values), values, np.nan)
     least = np.fmin.reduce(reducer.gathered(np.fmin.reduce(positive, initial=np.inf)))
@@ -29,7 +30,9 @@ def log_prices(
     terms = np.log(np.fmin(np.fmax(values[:, usable], least), most))
     terms = np.column_stack([np.ones(len(terms)), terms, logs[sample]])
     products = reducer.total(terms.T * weights[sample] @ terms)
-    chosen = _forward_selection(products, int(reducer.total(np.array(len(terms)))))
+    chosen = _forward_selection(
+        products, int(reducer.total(np.array(np.count_nonzero(weights[sample]))))
+    )
     slopes = np.linalg.solve(products[np.ix_(chosen, chosen)], products[chosen, -1])
 
     fitted = np.full(features.n_rows, slopes[0])

@@ -17,7 +17,11 @@ class Shard(Features):
 
     reducer: Reducer
     keys: np.ndarray  # each row's place in the whole table
-    columns: pd.DataFrame | None = None  # of the segment and of any page cap, by name
+    columns: pd.DataFrame | None = None  # those with a role of their own, such as the segment
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.n_rows, self.schema.n_features
 
     def settled(self, labels: Labels) -> Labels:
         """Its labels, with the ranges and kinds of the whole table's."""

@@ -8,6 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
+from lightgbm import Booster
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
@@ -23,12 +24,15 @@ from skmlltr.estimators import RANKERS, load
 from skmlltr.estimators._seam import (
     BaseRanker,
     Model,
+    Reference,
     References,
     adopt,
     check_settings,
     continued,
     draw_seed,
+    loaded,
     takes_reference,
+    trees_to_build_on,
 )
 
 if TYPE_CHECKING:
@@ -57,6 +61,8 @@ def fit(
     weight_column: str | Mapping[str, str] | None = None,
     position_column: str | None = None,
     time_column: str | None = None,
+    user_column: str | None = None,
+    segment_column: str | None = None,
     reference_column: Names | None = None,
     reference_model: References = None,
     init_model: Model | None = None,
@@ -79,11 +85,12 @@ def fit(
     labels : str or list of str
         The names of the label columns.
     features : list of str, optional
-        By default, every column without another role. A label, such as a price, may be listed.
+        By default, the segment and every column without a role. A label, such as a price, may be
+        listed.
     weight_column : str or dict, optional
         The column of `sample_weight`, or one for each of some labels.
-    position_column, time_column : str, optional
-        The columns of what `ranker.fit` takes as `position` and `time`.
+    position_column, time_column, user_column, segment_column : str, optional
+        The columns of what `ranker.fit` takes as `position`, `time`, `user` and `segment`.
     reference_column : str or list of str, optional
         The columns of `reference_scores`.
     reference_model, init_model : optional
@@ -122,53 +129,39 @@ def fit(
     # All trainers get one seed, so that they draw the columns and queries of one process.
     draws = deepcopy(check_random_state(ranker.random_state))
     seeded = clone(ranker).set_params(random_state=draws)
+    models = loaded(reference_model)
+    initial = load(init_model) if isinstance(init_model, str | os.PathLike) else init_model
     read = partial(
         Reader.of, seeded, labels=labels, weight_column=weight_column,
         position_column=position_column, reference_column=reference_column,
+        user_column=user_column, segment_column=segment_column, reference_model=models or None,
     )  # fmt: skip
     reader = read(data, features=features, time_column=time_column)
     tables = [(reader, data)]
     if validation is not None:
         held_out = read(validation, features=reader.features, name="validation", trains=False)
         tables.append((held_out, validation))
-    models = loaded(init_model, "init_model") | loaded(reference_model, "reference_model")
 
     kept = None
     if checkpoint is not None:
         settings = ranker.get_params(deep=False) | {"n_jobs": None, "verbose": None}
-        settings |= {name: _digest(model) for name, model in models.items()}
-        settings |= vars(reader) | {"ranker": type(ranker).__name__}
+        settings |= vars(reader) | {"ranker": type(ranker).__name__, "init_model": _digest(initial)}
+        del settings["models"]
+        settings["reference_model"] = {name: _digest(model) for name, model in models.items()}
         kept = Checkpoint(Path(checkpoint), settings, draws)
-    work = partial(_fit_shard, models=models)
+    work = partial(_fit_shard, init_model=initial)
     ports = Ports(local_listen_port, machines)
-    request = Request(seeded, work, tables, partial(_schema_for, models), kept, ports)
+    request = Request(seeded, work, tables, partial(_schema_for, initial, models), kept, ports)
     draw_seed(ranker)  # as a fit does, so that the next one gets another
     adopt(ranker, cast(BaseRanker, run(request, client)))
     return ranker
 
 
-def loaded(models: References, argument: str) -> dict[str, Model]:
-    """Each model under a name for messages. A path is the client's, so the file is read here."""
-    if isinstance(models, Mapping):
-        if not models:
-            raise ValueError(f"{argument} is an empty dict.")
-        return {k: v for n, m in models.items() for k, v in loaded(m, f"{argument}[{n!r}]").items()}
-    if models is None:
-        return {}
-    return {argument: load(models) if isinstance(models, str | os.PathLike) else models}
-
-
-def _schema_for(models: Mapping[str, Model], schema: Schema) -> Schema:
-    """With the category codes of all these models, since the rows are encoded only once."""
-    for name, model in reversed(list(models.items())):
-        schema = continued(model, schema, name)[1]
-    for name, model in models.items():
-        if continued(model, schema, name)[1] != schema:
-            raise ValueError(
-                f"On Dask, {name} must number its categories as the other models do. Put its "
-                "scores in a column with skmlltr.distributed.predict, and use reference_column."
-            )
-    return schema
+def _schema_for(initial: Model | None, models: Mapping[str, Reference], schema: Schema) -> Schema:
+    """With the category codes of the model to build on, since the rows are encoded only once."""
+    if initial is not None:
+        return continued(initial, schema, "init_model")[1]
+    return trees_to_build_on(next(iter(models.values()), None), schema)[1]
 
 
 def _fit_shard(
@@ -176,20 +169,19 @@ def _fit_shard(
     data: Arguments,
     validation: Arguments | None = None,
     *,
-    models: dict[str, Model],
+    init_model: Model | None,
 ) -> BaseRanker:
-    references = {name: model for name, model in models.items() if name != "init_model"}
-    return ranker.fit(
-        **data,
-        **{f"{name}_val": values for name, values in (validation or {}).items()},
-        init_model=models.get("init_model"),
-        reference_model=references or None,
-    )
+    held_out = {f"{name}_val": values for name, values in (validation or {}).items()}
+    held_out.pop("reference_model_val", None)  # one serves both tables
+    return ranker.fit(**data, **held_out, init_model=init_model)
 
 
-def _digest(model: Model) -> str:
+def _digest(model: Reference) -> str | None:
+    """Of its trees, if it has any."""
     booster = getattr(model, "booster_", model)
-    return sha256(getattr(booster, "model_to_string", str)().encode()).hexdigest()
+    if not isinstance(booster, Booster):
+        return None
+    return sha256(booster.model_to_string().encode()).hexdigest()
 
 
 def _check_supported(ranker: BaseRanker) -> None:

@@ -1,5 +1,6 @@
 """A fitted ranker on a Dask DataFrame."""
 
+import os
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
@@ -9,15 +10,19 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 import pandas as pd
 
+from skmlltr import estimators
+from skmlltr._certify.certificate import Certificate
+from skmlltr._certify.goal import KINDS, Goal
 from skmlltr._data.features import Schema
+from skmlltr._data.page_cap import PageCap
+from skmlltr._data.per_label import OneOrPerLabel
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import threads
 from skmlltr._measures.reading import checked
 from skmlltr._measures.scoring import Scoring
-from skmlltr._support.wording import spelled
+from skmlltr._support.names import listed
 from skmlltr.distributed._driver import run
-from skmlltr.distributed._fit import loaded
 from skmlltr.distributed._messages import Request
 from skmlltr.distributed._reader import (
     Arguments,
@@ -25,15 +30,16 @@ from skmlltr.distributed._reader import (
     Reader,
     bias_of,
     columns_of,
+    listing,
     require_columns,
 )
 from skmlltr.estimators import FrontRanker, LSRanker
 from skmlltr.estimators._seam import (
     BaseRanker,
-    Model,
     References,
+    checked_as,
     fitted_measures,
-    reference_scores_of,
+    fitted_ranker,
     schema_of,
 )
 
@@ -53,7 +59,15 @@ def predict(ranker: BaseRanker, data: Table) -> Table:
     data : dask.dataframe.DataFrame
         With the ranker's features, in any order, among any other columns.
     """
-    return _predict(ranker, data, None)
+    features = _features(ranker, data)
+    ranker = copy(ranker)  # it may be refitted before the scores are computed
+
+    def scores(partition: pd.DataFrame) -> pd.Series:
+        X = partition.rename(columns=str)[features]
+        found = ranker.predict(X) if len(X) else np.empty(0)
+        return pd.Series(found, partition.index, name="score")
+
+    return data.map_partitions(scores, meta=("score", "float64"))
 
 
 def evaluate(
@@ -65,6 +79,8 @@ def evaluate(
     client: "Client | None" = None,
 ) -> dict[str, float]:
     """Each label's mean over the queries of `data`, under its measure in `ranker.measures_`.
+
+    The pages are measured after the ranker's `page_cap`, if it has one.
 
     Parameters
     ----------
@@ -90,8 +106,11 @@ def select(
     *,
     weight_column: str | Mapping[str, str] | None = None,
     position_column: str | None = None,
+    user_column: str | None = None,
+    segment_column: str | None = None,
     reference_column: Names | None = None,
     reference_model: References = None,
+    page_cap: Mapping[str, int] | None = None,
     client: "Client | None" = None,
     **goal: object,
 ) -> LSRanker:
@@ -102,34 +121,85 @@ def select(
     front : fitted FrontRanker
     data : dask.dataframe.DataFrame
         With the ranker's features, labels and query ids.
-    weight_column, position_column, reference_column, reference_model, client : optional
+    weight_column, position_column, user_column, segment_column : optional
+    reference_column, reference_model, client : optional
         As in `fit`.
-    **goal
+    page_cap, **goal
         `primary`, the limits and `confidence`, as in `FrontRanker.select`.
     """
     if not isinstance(front, FrontRanker):
         raise TypeError(f"select takes a FrontRanker, got {type(front).__name__}.")
-    features = _features(front, data)
-    if reference_model is not None:
-        if reference_column is not None:
-            raise ValueError(
-                f"Give either {spelled('reference_model')} or reference_column, not both."
-            )
-        models = loaded(reference_model, "reference_model")
-        data = data.assign(**{name: _predict(front, data, model) for name, model in models.items()})
-        reference_column = list(models)
+    if page_cap is not None:
+        front = copy(front).set_params(page_cap=page_cap)
     reader = Reader.of(
-        front, data, front.label_names_, trains=False, features=features,
-        weight_column=weight_column, position_column=position_column,
-        reference_column=reference_column,
+        front, data, front.label_names_, trains=False, features=_features(front, data),
+        weight_column=weight_column, position_column=position_column, user_column=user_column,
+        segment_column=segment_column, reference_column=reference_column,
+        reference_model=reference_model,
     )  # fmt: skip
     work = partial(_select_on_shard, goal=goal)
     request = Request(front, work, [(reader, data)], lambda _: schema_of(front))
     return cast(LSRanker, run(request, client)).set_params(n_jobs=front.n_jobs)
 
 
+def check(
+    model: BaseRanker | str | os.PathLike[str],
+    data: Table,
+    *,
+    labels: Names | None = None,
+    weight_column: str | Mapping[str, str] | None = None,
+    position_column: str | None = None,
+    user_column: str | None = None,
+    segment_column: str | None = None,
+    reference_column: Names | None = None,
+    reference_model: References = None,
+    measure: OneOrPerLabel | None = None,
+    page_cap: Mapping[str, int] | None = None,
+    client: "Client | None" = None,
+    **goal: object,
+) -> Certificate:
+    """`skmlltr.check` on the queries of a Dask DataFrame.
+
+    Parameters
+    ----------
+    model : fitted ranker, or its file on the client
+    data : dask.dataframe.DataFrame
+        With the model's features, the goal's labels and the query ids.
+    labels : list of str, optional
+        The label columns, if the goal names any that the model was not fitted on.
+    weight_column, position_column, user_column, segment_column : optional
+    reference_column, reference_model, client : optional
+        As in `fit`.
+    measure, page_cap, **goal
+        `primary`, the limits and `confidence`, as in `skmlltr.check`.
+    """
+    unknown = goal.keys() - {"primary", "confidence", *KINDS}
+    if unknown:
+        raise TypeError(f"check got an unexpected keyword argument {listed(sorted(unknown))}.")
+    ranker = fitted_ranker(model)
+    features = _features(ranker, data)
+    if labels is None:
+        labels = [name for name in ranker.label_names_ if name in columns_of(data, "data")]
+    names = listing(labels) or ranker.label_names_
+    stated = {"confidence": "stored", **goal}
+    judge, asked, stored_segment = checked_as(ranker, names, stated, measure, page_cap)
+    if isinstance(weight_column, Mapping):
+        unused = set(names) - set(judge.label_names_)
+        weight_column = {x: column for x, column in weight_column.items() if x not in unused}
+    reader = Reader.of(
+        judge, data, judge.label_names_, trains=False, features=features,
+        weight_column=weight_column, position_column=position_column, user_column=user_column,
+        segment_column=segment_column or stored_segment, reference_column=reference_column,
+        reference_model=reference_model,
+    )  # fmt: skip
+    work = partial(_check_on_shard, goal=asked)
+    request = Request(judge, work, [(reader, data)], lambda _: schema_of(ranker))
+    return cast(Certificate, run(request, client))
+
+
 def _features(ranker: BaseRanker, data: Table) -> list[str]:
-    columns, names = columns_of(data, "data"), schema_of(ranker).names
+    columns = columns_of(data, "data")
+    names = schema_of(ranker).names
     if names is None:
         raise ValueError(
             "The ranker's features have no names, so they cannot be found in a Dask DataFrame. "
@@ -139,24 +209,11 @@ def _features(ranker: BaseRanker, data: Table) -> list[str]:
     return list(names)
 
 
-def _predict(ranker: BaseRanker, data: Table, reference: Model | None) -> Table:
-    """The ranker's scores, or those of a `reference` with the same features."""
-    ranker, features = copy(ranker), _features(ranker, data)  # it may be refitted before they run
-
-    def scores(partition: pd.DataFrame) -> pd.Series:
-        X, found = partition.rename(columns=str)[features], np.empty(0)
-        if len(X):
-            own = reference is None
-            found = ranker.predict(X) if own else reference_scores_of(reference, None, ranker, X)
-        return pd.Series(np.ravel(found), partition.index, name="score")
-
-    return data.map_partitions(scores, meta=("score", "float64"))
-
-
 def _measure_shard(ranker: BaseRanker, shard: Arguments) -> dict[str, float]:
-    scores, settings = shard.pop("X"), bias_of(ranker)
+    scores = shard.pop("X")
+    shard["page_cap"] = PageCap.read(ranker.page_cap, scores, ranker.k)
     data = RankingData.read(
-        features=scores, missing_labels=ranker.missing_labels, **shard, **settings
+        features=scores, missing_labels=ranker.missing_labels, **shard, **bias_of(ranker)
     )
     with threads(ranker.n_jobs):
         scoring = Scoring(data, checked(fitted_measures(ranker), data.labels))
@@ -166,3 +223,7 @@ def _measure_shard(ranker: BaseRanker, shard: Arguments) -> dict[str, float]:
 
 def _select_on_shard(front: FrontRanker, shard: Arguments, goal: Arguments) -> LSRanker:
     return front.select(**shard, **goal)
+
+
+def _check_on_shard(ranker: BaseRanker, shard: Arguments, goal: Goal) -> Certificate:
+    return estimators.check(ranker, **shard, **goal.arguments())

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from numbers import Real
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +9,8 @@ import pandas as pd
 import scipy.sparse
 
 from skmlltr._data.features import Schema
+from skmlltr._data.groups import id_hashes, query_values
+from skmlltr._data.page_cap import checked_caps
 from skmlltr._data.per_label import one_or_per_label
 from skmlltr._data.queries import Queries
 from skmlltr._data.query_column import query_column
@@ -21,14 +22,21 @@ from skmlltr._data.times import row_times
 from skmlltr._measures.reading import checked
 from skmlltr._support.names import listed, suggestion
 from skmlltr._support.wording import spelled
+from skmlltr.distributed._references import for_shards, reads_shards, score_column
 from skmlltr.estimators._seam import (
     BaseRanker,
+    Model,
+    Reference,
+    References,
     check_correctable,
     fitted_bias,
     learn_features,
+    loaded,
     measures,
     read_features,
+    reference_scores_of,
     stated_bias,
+    with_segment_as_category,
 )
 
 Names = str | Sequence[str]
@@ -66,6 +74,9 @@ class Reader:
     references: list[str]
     position: str | None
     time: str | None
+    user: str | None
+    segment: str | None
+    models: Mapping[str, Reference]  # the references
 
     @classmethod
     def of(
@@ -81,8 +92,16 @@ class Reader:
         reference_column: Names | None = None,
         position_column: str | None = None,
         time_column: str | None = None,
+        user_column: str | None = None,
+        segment_column: str | None = None,
+        reference_model: References = None,
     ) -> Self:
-        columns, labels = columns_of(data, name), _listing(labels)
+        columns = columns_of(data, name)
+        labels = listing(labels)
+        if reference_model is not None and reference_column is not None:
+            raise ValueError(
+                f"Give either {spelled('reference_model')} or reference_column, not both."
+            )
         if not labels or not all(isinstance(label, str) for label in labels):
             raise ValueError(f"labels must be one or more column names, got {labels!r}.")
         if hasattr(ranker, "booster_"):
@@ -97,21 +116,30 @@ class Reader:
         roles = {
             "labels": labels,
             "weight_column": list(dict.fromkeys(filter(None, weights))),
-            "reference_column": _listing(reference_column),
-            "position_column": _listing(position_column),
-            "time_column": _listing(time_column),
+            "reference_column": listing(reference_column),
+            "position_column": listing(position_column),
+            "time_column": listing(time_column),
         }
-        for role, names in (roles | {"features": _listing(features)}).items():
+        shareable = {
+            "features": listing(features),
+            "user_column": listing(user_column),
+            "segment_column": listing(segment_column),
+            "page_cap": list(checked_caps(ranker.page_cap)),
+        }
+        for role, names in (roles | shareable).items():
             require_columns(names, columns, role, name)
         taken = [qid, *(column for names in roles.values() for column in names)]
-        if repeated := {column for column in taken if taken.count(column) > 1}:
+        repeated = {column for column in taken if taken.count(column) > 1}
+        if repeated:
             raise ValueError(
                 f"{listed(repeated)} is named more than once among qid_column, {', '.join(roles)}."
             )
-        chosen = _listing(features) or [column for column in columns if column not in taken]
+        taken += [*shareable["user_column"], *shareable["page_cap"]]
+        chosen = listing(features) or [column for column in columns if column not in taken]
         return cls(
             ranker, name, trains, chosen, labels, qid, weights if any(weights) else [],
-            roles["reference_column"], position_column, time_column,
+            roles["reference_column"], position_column, time_column, user_column, segment_column,
+            loaded(reference_model),
         )  # fmt: skip
 
     def survey(self, partition: pd.DataFrame, number: int, n_buckets: int) -> Survey:
@@ -121,6 +149,7 @@ class Reader:
         try:
             X, others = self._columns(partition)
             counted = self._counted(others)
+            self._check_one_a_query(others)
             features = learn_features(self.ranker, X) if self.trains else None
         except ValueError as error:
             raise ValueError(f"In {self.name}, partition {number}: {error}") from None
@@ -149,6 +178,9 @@ class Reader:
         others.index = pd.Index(start + counted.cumsum() - counted)
         try:
             matrix = read_features(self.ranker, X, schema).matrix
+            for name, model in self.models.items():
+                if not reads_shards(model, schema):
+                    others[score_column(name)] = self._scores(model, X, others)
         except ValueError as error:
             raise ValueError(f"In {self.name}: {error}") from None
         workers = owners[bucket_numbers(others[self.qid], len(owners))]
@@ -158,7 +190,11 @@ class Reader:
 
     def digest(self, partition: pd.DataFrame, start: int) -> int:
         """What these rows add to a checksum of the table that does not depend on its partitions."""
-        frame = pd.concat(self._columns(partition), axis=1, ignore_index=True)
+        X, others = self._columns(partition)
+        for name, model in self.models.items():
+            if not isinstance(model, Model):  # only its scores tell whether it has changed
+                others[score_column(name)] = self._scores(model, X, others).astype(np.float32)
+        frame = pd.concat([X, others], axis=1, ignore_index=True)
         frame.index += start
         return int(pd.util.hash_pandas_object(frame).to_numpy().sum())
 
@@ -167,14 +203,21 @@ class Reader:
         others = pd.concat([piece.others for piece in pieces])
         matrices = [piece.matrix for piece in pieces]
         pieces.clear()
-        X = Shard(stacked(matrices), schema, reducer=reducer, keys=others.index.to_numpy())
+        keys = others.index.to_numpy()
         others = others.reset_index(drop=True)
-        timed = {"time": others[self.time]} if self.time else {}
-        return {"X": X, "qid": others[self.qid], **timed, **self._targets(others)}
+        further = {
+            "X": Shard(stacked(matrices), schema, reducer=reducer, keys=keys, columns=others),
+            "qid": others[self.qid],
+            "time": others[self.time] if self.time else None,
+            "user": others[self.user] if self.user else None,
+            "segment": self.segment,
+            "reference_model": for_shards(self.models, schema) or None,
+        }
+        return self._targets(others) | {x: own for x, own in further.items() if own is not None}
 
     @property
     def role_columns(self) -> list[str]:
-        """All but the query ids and the features."""
+        """Those of numbers or times that are not features."""
         named = [*self.labels, *self.weights, *self.references, self.position, self.time]
         return list(dict.fromkeys(filter(None, named)))
 
@@ -189,21 +232,34 @@ class Reader:
             else numbers(frame[name], repr(name))
             for name in self.role_columns
         }
-        return frame[self.features], pd.DataFrame({self.qid: ids.array, **others})
+        for name in filter(None, [self.user, self.segment, *(self.ranker.page_cap or ())]):
+            others.setdefault(name, frame[name].array)
+        X = with_segment_as_category(frame[self.features], self.segment)
+        return X, pd.DataFrame({self.qid: ids.array, **others})
+
+    def _scores(self, model: Reference, X: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+        caps = {name: others[name].array for name in self.ranker.page_cap or ()}
+        return np.ravel(reference_scores_of(model, None, self.ranker, X.assign(**caps)))
+
+    def _check_one_a_query(self, others: pd.DataFrame) -> None:
+        for parameter, column in (("user", self.user), ("segment", self.segment)):
+            if column is not None:
+                query_values(others[column], Queries.read(others[self.qid], len(others)), parameter)
 
     def _targets(self, others: pd.DataFrame) -> Arguments:
         weights = [others[name] if name else np.ones(len(others)) for name in self.weights]
         found = {
             "y": others[self.labels],
             "sample_weight": np.column_stack(weights) if weights else None,
-            "reference_scores": others[self.references].to_numpy() if self.references else None,
+            "reference_scores": others[self.references] if self.references else None,
             "position": others[self.position] if self.position else None,
         }
         return {name: values for name, values in found.items() if values is not None}
 
     def _counted(self, others: pd.DataFrame) -> np.ndarray:
         """Check the rows, and give the mask of those that count for some label."""
-        ranker, codes = self.ranker, Queries.read(others[self.qid], len(others)).codes
+        ranker = self.ranker
+        codes = Queries.read(others[self.qid], len(others)).codes
         # A further row stands for the other partitions, which may hold every weight or position.
         numeric = others[[name for name in self.role_columns if name != self.time]]
         data = RankingData.read(
@@ -247,10 +303,7 @@ def require_columns(names: Sequence[str], columns: Sequence[str], role: str, tab
 
 def bucket_numbers(qid: pd.Series, n_buckets: int) -> np.ndarray:
     """Each row's bucket. Equal ids get the same one in any process, whatever their dtype."""
-    codes, distinct = pd.factorize(qid)
-    texts = [str(int(v) if isinstance(v, Real) and v % 1 == 0 else v) for v in distinct.tolist()]  # type: ignore[call-overload]
-    hashes = pd.util.hash_array(np.array(texts, dtype=object), categorize=False)
-    return (hashes % n_buckets).astype(np.int64)[codes]
+    return (id_hashes(qid) % n_buckets).astype(np.int64)
 
 
 def stacked(matrices: list[Table]) -> Table:
@@ -266,7 +319,7 @@ def stacked(matrices: list[Table]) -> Table:
     return whole
 
 
-def _listing(names: Names | None) -> list[str]:
+def listing(names: Names | None) -> list[str]:
     if names is None:
         return []
     return list(names) if np.iterable(names) and not isinstance(names, str) else [names]

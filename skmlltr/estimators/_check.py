@@ -77,21 +77,17 @@ def check(
         "primary": primary, "max_drop": max_drop, "min_gain": min_gain, "min_ndcg": min_ndcg,
         "at_least": at_least, "at_most": at_most, "confidence": confidence,
     }  # fmt: skip
-    ranker = loaded({"model": model})["model"]
-    if not isinstance(ranker, BaseRanker) or not hasattr(ranker, "booster_"):
-        raise TypeError(f"check takes a fitted skmlltr ranker or a model's file, got {model!r}.")
+    ranker = fitted_ranker(model)
     frame = label_frame(y)
     if are_unnamed(frame.columns) and frame.shape[1] == len(ranker.label_names_):
         frame = frame.set_axis(ranker.label_names_, axis=1)
-    goal = goal_to_check(ranker, list(frame), stated)
-    frame = frame[[name for name in frame if name in (goal.primary, *goal.limited)]]
-    ranker = _measuring(ranker, list(frame), goal, measure, page_cap)
-    if segment is None and any(limit.segment is not None for limit in goal.limits):
-        segment = getattr(ranker, "_segment_column", None)
+    ranker, goal, stored_segment = checked_as(ranker, list(frame), stated, measure, page_cap)
+    segment = stored_segment if segment is None else segment
     models = loaded(reference_model)
     data = ranker._held_out(
-        X, frame, qid, reference_scores=reference_scores, reference_model=models or None,
-        sample_weight=sample_weight, position=position, user=user, segment=segment,
+        X, frame[ranker.label_names_], qid, reference_scores=reference_scores, user=user,
+        reference_model=models or None, sample_weight=sample_weight, position=position,
+        segment=segment,
     )  # fmt: skip
     with threads(ranker.n_jobs):
         evaluation = _with_own_models(ranker, data)
@@ -113,6 +109,28 @@ def checking(
     judge = _measuring(ranker, list(arguments["y"]), goal, measure, page_cap)
     judge.missing_labels = dict.fromkeys(unknown, "unknown")
     return judge._held_out(**arguments), partial(_with_own_models, judge)
+
+
+def fitted_ranker(model: BaseRanker | str | os.PathLike[str]) -> BaseRanker:
+    ranker = loaded({"model": model})["model"]
+    if not isinstance(ranker, BaseRanker) or not hasattr(ranker, "booster_"):
+        raise TypeError(f"check takes a fitted skmlltr ranker or a model's file, got {model!r}.")
+    return ranker
+
+
+def checked_as(
+    ranker: BaseRanker,
+    labels: list[str],
+    stated: dict[str, Table],
+    measure: OneOrPerLabel | None,
+    page_cap: Mapping[str, int] | None,
+) -> tuple[BaseRanker, Goal, str | None]:
+    """A copy that measures the goal's labels, the goal, and any segment column that it needs."""
+    goal = goal_to_check(ranker, labels, stated)
+    names = [name for name in labels if name in (goal.primary, *goal.limited)]
+    by_segment = any(limit.segment is not None for limit in goal.limits)
+    column = getattr(ranker, "_segment_column", None) if by_segment else None
+    return _measuring(ranker, names, goal, measure, page_cap), goal, column
 
 
 def evaluated(

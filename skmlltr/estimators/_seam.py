@@ -22,7 +22,7 @@ from skmlltr._goals.ray import Ray
 from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._certified import announce, certified, earlier_certificate
-from skmlltr.estimators._check import checking, goal_to_check
+from skmlltr.estimators._check import checked_as, checking, fitted_ranker, goal_to_check
 from skmlltr.estimators._constrained import ConstrainedRanker
 from skmlltr.estimators._foreign import refuse_arguments
 from skmlltr.estimators._guardrail import GuardrailRanker
@@ -31,10 +31,12 @@ from skmlltr.estimators._positions import check_correctable, examined, fitted_bi
 from skmlltr.estimators._preference import RayRanker
 from skmlltr.estimators._reading import page_and_segment, with_segment_as_category
 from skmlltr.estimators._references import (
+    Reference,
     References,
     loaded,
     reference_scores_of,
     refuse_transformers,
+    trees_to_build_on,
 )
 from skmlltr.estimators._settings import (
     Settings,
@@ -59,6 +61,7 @@ __all__ = [
     "ConstrainedRanker",
     "Model",
     "RayRanker",
+    "Reference",
     "References",
     "Settings",
     "adopt",
@@ -67,6 +70,7 @@ __all__ = [
     "certify_in_place",
     "check_correctable",
     "check_settings",
+    "checked_as",
     "checking",
     "columns_of",
     "continued",
@@ -77,6 +81,7 @@ __all__ = [
     "examined",
     "fitted_bias",
     "fitted_measures",
+    "fitted_ranker",
     "goal_to_check",
     "inner_ranker",
     "learn_features",
@@ -100,6 +105,7 @@ __all__ = [
     "stated_bias",
     "takes_reference",
     "training_part",
+    "trees_to_build_on",
     "watched",
     "with_segment_as_category",
     "writer_of",

@@ -1,6 +1,8 @@
 import signal
 from contextlib import contextmanager, nullcontext
 
+import numpy as np
+import pandas as pd
 import pytest
 
 from skmlltr.datasets import make_shop_search
@@ -77,3 +79,17 @@ def table():
 def large():
     """Enough queries that one different split moves a final cost by well under 2%."""
     return shop(1500)
+
+
+@pytest.fixture(scope="session")
+def log(table):
+    """Features with so few values that any large sample of the rows gives the same bins."""
+    features = ["title_match", "semantic_similarity", "click_rate", "price"]
+    rng, codes = np.random.default_rng(0), pd.factorize(table["qid"])[0]
+    return table[["qid", "relevance", "revenue"]].assign(
+        **{name: table[name].rank(pct=True).mul(40).round() for name in features},
+        weight=rng.choice([0, 0.5, 1, 2], len(table)),
+        day=np.datetime64("2024-01-01") + rng.integers(30, size=300)[codes],
+        live=table["title_match"],
+        older=table["click_rate"],
+    )

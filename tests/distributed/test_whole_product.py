@@ -2,6 +2,7 @@
 
 import pickle
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -14,72 +15,17 @@ from skmlltr._lightgbm.logging_order import LoggingOrder
 from skmlltr.datasets import make_shop_log
 from skmlltr.distributed import evaluate, fit, predict, select
 from skmlltr.metrics import ranking_score
-from tests.distributed.fits import LABELS, dd
+from tests.distributed.fits import LABELS
+from tests.distributed.same import EXACT, FEATURES, GUARDED, assert_same, lazy, local, shared
 
 pytest.importorskip("distributed")
 from tests.distributed.threads import Lost, Threads
 
 pytestmark = [
     pytest.mark.usefixtures("threads"),
+    pytest.mark.filterwarnings("ignore::skmlltr._support.errors.VerdictWarning"),
     pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning"),
 ]
-
-# LightGBM's two learners make the same splits only with a floor on weight alone, no random
-# thresholds and no penalty. Under a penalty, one process skips features that could not split a
-# leaf's parent. It also bins a guardrail's rows with revenue by themselves, so no bins may merge.
-EXACT = {
-    "n_estimators": 8, "num_leaves": 6, "min_child_samples": 1, "min_child_weight": 2,
-    "random_state": 0, "n_jobs": 1, "reg_lambda": 0,
-    "booster_params": {"extra_trees": False, "min_data_in_bin": 1},
-}  # fmt: skip
-GUARDED = {"primary": "revenue", "max_drop": {"relevance": 0.1}}
-FEATURES = ["title_match", "semantic_similarity", "click_rate", "price"]
-
-
-@pytest.fixture(scope="module")
-def log(table):
-    """Features with so few values that any large sample of the rows gives the same bins."""
-    rng, codes = np.random.default_rng(0), pd.factorize(table["qid"])[0]
-    return table[["qid", *LABELS]].assign(
-        **{name: table[name].rank(pct=True).mul(40).round() for name in FEATURES},
-        weight=rng.choice([0, 0.5, 1, 2], len(table)),
-        day=np.datetime64("2024-01-01") + rng.integers(30, size=300)[codes],
-        live=table["title_match"],
-        older=table["click_rate"],
-    )
-
-
-@pytest.fixture(autouse=True)
-def _one_stage_of_mixes(monkeypatch):
-    """The further stages repeat the first, with thousands of sums."""
-    monkeypatch.setattr("skmlltr._candidates.proposals._SCATTERS", (1.0,))
-
-
-def lazy(table, npartitions=3):
-    return dd.from_pandas(table, npartitions=npartitions, sort=False)
-
-
-def shared(ranker, table, client=None, **options):
-    options = {"labels": LABELS, "features": FEATURES, "client": client or Threads(3)} | options
-    return fit(clone(ranker), lazy(table), **options)
-
-
-def local(ranker, table, **options):
-    return clone(ranker).fit(table[FEATURES], table[LABELS], qid=table["qid"], **options)
-
-
-def assert_same(there, here, table):
-    assert there.measures_ == here.measures_
-    assert_allclose(there.predict(table[FEATURES]), here.predict(table[FEATURES]), atol=1e-4)
-    assert getattr(there, "history_", {}).keys() == getattr(here, "history_", {}).keys()
-    for name, values in getattr(here, "history_", {}).items():
-        assert_allclose(there.history_[name], values, rtol=1e-4, atol=1e-6)
-    for label, report in getattr(here, "constraints_", {}).items():
-        for name, value in report.items():
-            close = (
-                value if isinstance(value, str | bool | None) else pytest.approx(value, rel=1e-5)
-            )
-            assert there.constraints_[label][name] == close
 
 
 @pytest.mark.parametrize(
@@ -127,16 +73,22 @@ def test_a_model_in_a_file_with_other_categories(log, tmp_path, argument):
     log = log.assign(price=pd.Categorical((log["price"] // 8).map("band {}".format)))
     earlier = local(LSRanker(**EXACT), log[log["price"] != "band 1.0"])
     earlier.save(path := tmp_path / "earlier")
-    ranker = GuardrailRanker(**GUARDED, **EXACT | {"reg_lambda": "auto", "booster_params": None})
-    there, here = shared(ranker, log, **{argument: path}), local(ranker, log, **{argument: earlier})
-    # Splits on categories go by counts of rows, which the workers estimate.
-    assert there.constraints_["relevance"]["reference"] == pytest.approx(
-        here.constraints_["relevance"]["reference"], rel=1e-9 if "ref" in argument else 0.02
-    )
-    assert_allclose(there.train_costs_, here.train_costs_, rtol=0.02)
-    models = {"earlier": earlier, "later": local(LSRanker(**EXACT), log)}
-    with pytest.raises(ValueError, match=r"reference_model\['later'\] must number its categories"):
-        shared(ranker, log, reference_model=models)
+    later = local(LSRanker(**EXACT | {"n_estimators": 2}), log)  # with other codes again
+    models = {"init_model": path, "reference_model": {"later": later}}
+    if argument == "reference_model":
+        models = {"reference_model": {"earlier": path, "later": later}}
+    train, held_out = log[log["qid"] < 200], log[log["qid"] >= 200]
+    ranker = GuardrailRanker(**GUARDED, **EXACT | {"n_estimators": 4})
+    there = shared(ranker, train, validation=lazy(held_out), **models)
+
+    X = held_out[FEATURES]
+    limit = there.certificate_.limits[-1]
+    true = [
+        ranking_score(held_out.relevance, x.predict(X), qid=held_out.qid) for x in (there, later)
+    ]
+    assert_allclose([limit.reached, limit.reference], true)
+    there.booster_ = lightgbm.Booster(model_str=there.booster_.model_to_string(num_iteration=8))
+    assert np.corrcoef(there.predict(X), earlier.predict(X))[0, 1] == pytest.approx(1)
 
 
 def test_automatic_settings_build_on_production_and_resume(log, tmp_path):
@@ -225,15 +177,21 @@ def test_dates_as_text_must_be_clear_within_each_partition(log):
         shared(ranker, log.assign(day=log["day"].dt.strftime("03/04/%Y")), time_column="day")
 
 
-def test_what_a_trainer_sends_does_not_grow_with_the_queries(log):
+def test_a_trainer_sends_sums_and_at_most_a_hash_a_query(log):
     def largest(table):
+        """The bytes of the largest sum, and of the largest message that is only passed on."""
         ranker = GuardrailRanker(**GUARDED, subsample=0.5, **EXACT)
         shared(ranker, table, client := Threads(), time_column="day")
-        sent = (a.values for answers in client.answers for a in answers if hasattr(a, "values"))
-        return max(len(pickle.dumps(values)) for values in sent)
+        sent = [a.values for answers in client.answers for a in answers if hasattr(a, "values")]
+        return [
+            max(len(pickle.dumps(x)) for x in sent if isinstance(x, list) == is_passed_on)
+            for is_passed_on in (False, True)
+        ]
 
-    twice = pd.concat([log, log.assign(qid=log["qid"] + 1000)], ignore_index=True)
-    assert largest(twice) == largest(log) < 3000
+    others = log.assign(qid=log["qid"] + 1000, price=40 - log["price"])
+    once, twice = largest(log), largest(pd.concat([log, others], ignore_index=True))
+    assert once[0] == twice[0] < 5000
+    assert twice[1] - once[1] <= 8 * log["qid"].nunique()
 
 
 def test_predict_and_evaluate_equal_those_of_one_process(log):
