@@ -75,8 +75,6 @@ class ClusterOptions:
         initial: Model | None,
     ) -> tuple[dict[str, int], dict[str, np.ndarray]]:
         """The size of the "train" paths, and the fitted ranker's measures on each set of paths."""
-        if roles.user or roles.segment:
-            raise ValueError("--scheduler cannot take --user or --segment.")
         weights = {label: roles.weight.get(label, roles.weight.get("")) for label in roles.labels}
         judging: dict[str, Table] = {
             "position_column": roles.position,
@@ -95,7 +93,8 @@ class ClusterOptions:
             features=own if set(own) == set(features) else features, time_column=roles.time,
             reference_column=roles.reference or None, reference_model=production or None,
             init_model=initial, validation=tables.get("validation"), checkpoint=self.checkpoint,
-            local_listen_port=self.local_listen_port, **judging,
+            local_listen_port=self.local_listen_port, user_column=roles.user,
+            segment_column=next(iter(roles.segment), None), **judging,
         )  # fmt: skip
         size = {"rows": len(tables["train"]), "features": len(features)}
         found = {part: evaluate(ranker, table, **judging) for part, table in tables.items()}
