@@ -1,25 +1,26 @@
 import lightgbm
 import numpy as np
 import pytest
+from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from skmlltr import GuardrailRanker, LSRanker, ParetoSweep, TrainingCurveDisplay
-from skmlltr._training import mixture, tuning
+from skmlltr import GuardrailRanker, LSRanker, ParetoSweep
 from skmlltr.metrics import lambdamart_cost, ranking_score
-from tests.estimators.samples import SMALL_CATEGORIES, branded
+from tests.estimators.samples import IGNORE_MISSED_TARGETS, SMALL_CATEGORIES, branded
 
 SMALL = {"n_estimators": 10, "learning_rate": 0.3, "num_leaves": 5, "random_state": 0}
 X, Y, QID = branded(100)
 X_VAL, Y_VAL, QID_VAL = branded(150, seed=1)
 
 
-def release(production, drop=0.02, y=Y, **settings):
+def release(production, drop=0.02, y=Y, tables=(X, X_VAL), **settings):
     limits = {"primary": "revenue", "max_drop": {"relevance": drop}}
     ranker = GuardrailRanker(**SMALL | limits | settings)
-    validation = {"X_val": X_VAL, "y_val": Y_VAL, "qid_val": QID_VAL}
-    return ranker.fit(X, y, qid=QID, reference_model=production, **validation)
+    validation = {"X_val": tables[1], "y_val": Y_VAL, "qid_val": QID_VAL}
+    return ranker.fit(tables[0], y, qid=QID, reference_model=production, **validation)
 
 
 def measured(scores):
@@ -47,46 +48,99 @@ def test_the_result_is_one_plain_model_and_the_one_that_was_certified(production
     assert ranker.train_costs_ == pytest.approx(lambdamart_cost(Y, plain.predict(X), qid=QID))
 
 
-def test_production_itself_is_returned_if_nothing_else_is_certified(production):
-    with pytest.warns(ConvergenceWarning, match="ranks as the reference does"):
-        ranker = release(production, 0.0, y=Y.max() - Y, primary="relevance", max_drop=[0, 0])
-    assert ranker.feasible_
+def test_production_itself_is_returned_if_nothing_gains(production):
+    with pytest.warns(ConvergenceWarning, match="Keep production"):
+        ranker = release(production, y=Y.max() - Y)
+    assert (ranker.feasible_, ranker.certificate_.verdict, ranker.n_iter_) == (True, "keep", 0)
     np.testing.assert_array_equal(ranker.predict(X_VAL), production.predict(X_VAL))
 
 
-def test_repeated_releases_stay_bounded(production, monkeypatch):
-    monkeypatch.setattr(mixture, "MOST_TREES", 45)
-    sizes = []
-    for _ in range(3):
-        production = release(production)
-        sizes.append(production.booster_.num_trees())
-        reached = measured(production.predict(X_VAL))[0]
-        assert production.constraints_["relevance"]["reached"] == pytest.approx(reached)
-    assert sizes == [40, 45, 45]
+@pytest.mark.filterwarnings(IGNORE_MISSED_TARGETS)
+def test_releases_in_a_row_neither_grow_nor_lose_what_they_gained(production):
+    live, before = production, measured(production.predict(X_VAL))
+    first = before
+    for number in range(3):
+        references = {"live": live, "first": production} if number else production
+        live = release(references, max_trees=45, random_state=number)
+        now, certificate = measured(live.predict(X_VAL)), live.certificate_
+        assert live.booster_.num_trees() <= 45
+        assert certificate.limits[0].reached == pytest.approx(now[0])
+        assert now[1] >= before[1]
+        assert now[0] >= 0.98 * first[0]
+        since_first = certificate.changes_since_first or certificate.changes
+        assert since_first["relevance"] == pytest.approx(now[0] / first[0] - 1)
+        before = now
+    assert [limit.reference_name for limit in certificate.limits] == ["live", "first"]
+    assert "Since the first model" in str(certificate)
 
 
-def test_production_is_left_out_if_it_could_break_a_monotone_constraint(production):
-    assert release(production, 0.5, monotone_constraints={"noise": 1}).booster_.num_trees() == 10
+def test_a_production_that_is_too_large_is_compressed_before_it_is_certified(production):
+    gaps = [table.assign(match=table["match"].where(table["noise"] < 1.5)) for table in (X, X_VAL)]
+    ranker = release(production, 0.05, tables=gaps, max_trees=24, n_estimators="auto")
+    after = measured(lightgbm.Booster(model_str=ranker.booster_.model_to_string()).predict(gaps[1]))
+    assert ranker.booster_.num_trees() <= 24
+    assert ranker.certificate_.verdict == "ship"
+    assert ranker.constraints_["relevance"]["reached"] == pytest.approx(after[0])
 
 
-@pytest.mark.parametrize("patience", [None, 3])
-def test_the_default_trains_on_no_query_that_certifies(patience, monkeypatch):
-    seen, need = [], tuning._need
-    monkeypatch.setattr(tuning, "_need", lambda job, at: seen.append(job.data) or need(job, at))
-    ranker = GuardrailRanker(
-        primary="revenue", max_drop={"relevance": 0.1}, learning_rate=1.0, random_state=0,
-        validation_fraction=0.4, early_stopping_rounds=patience,
-    ).fit(X, Y, qid=QID, time=QID)  # fmt: skip
-    assert ranker.feasible_
-    assert {data.times.max() for data in seen} == {59}
-    assert ranker.constraints_["relevance"]["n_queries"] == (20 if patience else 40)
+def test_the_default_size_is_200_or_productions():
+    large = lightgbm.LGBMRegressor(n_estimators=210, num_leaves=2, verbose=-1, **SMALL_CATEGORIES)
+    ranker = release(large.fit(X, Y["relevance"]), n_estimators="auto")
+    assert ranker.booster_.num_trees() <= ranker.settings_["max_trees"] == 210
+
+
+def test_monotone_constraints_hold_though_production_breaks_them(production):
+    ranker = release(production, 0.5, monotone_constraints={"match": -1, "price": 1})
+    for name, direction in ranker.monotone_constraints.items():
+        grid = X.iloc[np.repeat(np.arange(50), 20)].assign(**{name: np.tile(np.arange(20), 50)})
+        grid[name] = grid[name] / 4 - 2.5
+        assert (direction * np.diff(ranker.predict(grid).reshape(50, 20))).min() >= -1e-9
+    assert ranker.n_iter_ == ranker.booster_.num_trees()
+
+
+def test_production_is_matched_by_name_and_still_built_on(production):
+    tables = [table.assign(new=table["price"] ** 2).iloc[:, ::-1] for table in (X, X_VAL)]
+    ranker = release(production, tables=tables)
+    limit = ranker.constraints_["relevance"]
+    assert ranker.booster_.num_trees() == 30 + ranker.n_iter_
+    assert limit["reference"] == pytest.approx(measured(production.predict(X_VAL))[0])
+    assert limit["reached"] == pytest.approx(measured(ranker.predict(tables[1]))[0])
+    with pytest.raises(ValueError, match="reads features that X does not have: 'noise'"):
+        release(production, tables=[table.drop(columns="noise") for table in tables])
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lightgbm.LGBMRegressor(boosting_type="rf", subsample=0.7, subsample_freq=1, verbose=-1),
+        RandomForestRegressor(5, max_depth=4, random_state=0),
+        LogisticRegression(),
+    ],
+    ids=lambda model: type(model).__name__,
+)
+def test_any_model_with_predict_is_a_reference(model):
+    columns = ["noise", "match"]
+    model.fit(X[columns], Y["relevance"] > 2)
+    own = model.predict(X_VAL[columns])
+    own = model.decision_function(X_VAL[columns]) if own.dtype == bool else own
+    ranker = release(model)
+    assert ranker.constraints_["relevance"]["reference"] == pytest.approx(measured(own)[0])
+    assert ranker.certificate_.verdict == "ship"
+
+
+def test_a_production_that_is_no_lightgbm_model_is_built_on_by_distilling():
+    class Formula:
+        def predict(self, table):
+            return table["match"] + 3 * table["brand"].isin(["acme", "café"])
+
+    unlearnable = Y.assign(relevance=Y["relevance"].sample(frac=1, random_state=0).to_numpy())
+    ranker = release(Formula(), 0.04, y=unlearnable, n_estimators=45)
+    assert ranker.certificate_.verdict == "ship"
 
 
 def test_a_limit_that_no_mix_meets_is_reported():
     weak = LSRanker(**SMALL).fit(X, Y, qid=QID)
-    with pytest.warns(
-        ConvergenceWarning, match=r"'relevance' asked for NDCG@10 of at least 0\.9999"
-    ):
+    with pytest.warns(ConvergenceWarning, match=r"You asked for at least 0\.9999"):
         assert not release(weak, min_ndcg={"relevance": 0.9999}).feasible_
 
 
@@ -99,7 +153,3 @@ def test_a_model_is_no_reference_behind_transformers(production):
     with pytest.raises(ValueError, match="behind transformers"):
         ParetoSweep(make_pipeline(step, LSRanker())).fit(X, Y, qid=QID, reference_model=production)
     assert make_pipeline("passthrough", ranker).fit(X, Y, **given)[-1].feasible_
-
-
-def test_no_limit_is_drawn_over_the_curves_of_the_front(production):
-    assert not TrainingCurveDisplay.from_estimator(release(production)).limits

@@ -1,0 +1,92 @@
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+
+from skmlltr import GuardrailRanker
+from skmlltr._candidates.losses import Gamma, Logistic, QueryLevels, SquaredError
+from skmlltr._candidates.prices import log_prices
+from skmlltr._candidates.value_model import value_model
+from skmlltr._data.features import Features
+from skmlltr._data.ranking_data import RankingData
+from skmlltr._data.reducer import LOCAL
+from skmlltr.estimators import _settings
+
+RNG = np.random.default_rng(0)
+N_ROWS = 12_000
+QID = np.arange(N_ROWS) // 20
+X = pd.DataFrame({"appeal": RNG.normal(size=N_ROWS), "stock": RNG.lognormal(size=N_ROWS)})
+X["price"], X["small"] = RNG.lognormal(3, 1, N_ROWS), 1.0 * (RNG.random(N_ROWS) < 0.2)
+CHANCE = expit(X["appeal"] - 2.5)
+REVENUE = (RNG.random(N_ROWS) < CHANCE) * X["price"] * RNG.geometric(0.7, N_ROWS)
+
+
+def modelled(y, position=None, **settings):
+    ranker = GuardrailRanker(random_state=0, n_jobs=1, **settings)
+    features = Features.learn(X, None, None)
+    data = RankingData.read(y, QID, features, position=position, propensity=ranker.propensity)
+    return value_model(_settings.job(ranker, data, None, None), 0).scores
+
+
+def correlation(one, other):
+    return np.corrcoef(one, other)[0, 1]
+
+
+def test_the_gradients_are_those_of_the_losses():
+    rng = np.random.default_rng(0)
+    scores, weights, amounts, seen = rng.uniform(0.1, 1, (4, 12))
+    happened, codes = rng.random(12) < 0.5, np.arange(12) // 4
+
+    def squares(scores):
+        errors = scores - amounts
+        levels = np.bincount(codes, weights * errors) / np.bincount(codes, weights)
+        return (errors - levels[codes]) ** 2 / 2
+
+    def log_loss(chance):
+        return -np.log(np.where(happened, chance, 1 - chance))
+
+    for loss, by_row in [
+        (SquaredError(amounts, weights, QueryLevels(codes, weights)), squares),
+        (Logistic(happened, weights, None), lambda s: log_loss(expit(s))),
+        (Logistic(happened, weights, seen), lambda s: log_loss(seen * expit(s))),
+        (Gamma(amounts, weights), lambda s: s + amounts * np.exp(-s)),
+    ]:
+        slopes = [weights @ (by_row(scores + h) - by_row(scores - h)) for h in 1e-6 * np.eye(12)]
+        np.testing.assert_allclose(loss(scores)[0], np.divide(slopes, 2e-6), atol=1e-6)
+
+
+def test_the_price_is_found_among_the_features():
+    rows = np.flatnonzero(REVENUE)
+    features, weights = Features.learn(X, None, None), np.ones(len(rows))
+    found = log_prices(features, rows, np.log(REVENUE[rows]).to_numpy(), weights, LOCAL)
+    assert np.polyfit(np.log(X["price"]), found, 1)[0] == pytest.approx(1, abs=0.05)
+    assert correlation(found, np.log(X["price"])) > 0.999
+    unrelated = log_prices(features, rows, RNG.normal(size=len(rows)), weights, LOCAL)
+    assert np.ptp(unrelated) == 0
+
+
+def test_an_amount_that_is_mostly_zero_is_its_chance_times_its_price():
+    assert correlation(modelled(REVENUE), CHANCE * X["price"]) > 0.96
+
+
+def test_one_freak_order_does_not_steer_it():
+    for y, truth in [(REVENUE, CHANCE * X["price"]), (X["appeal"] + 9.1, X["appeal"])]:
+        freak = y.copy()
+        freak[X["appeal"].idxmin()] = 1e7
+        assert correlation(modelled(freak), truth) > 0.93
+
+
+def test_a_label_that_is_a_feature_is_learnt_exactly_and_may_be_minimised():
+    assert correlation(modelled(X["small"], measure="mean"), X["small"]) > 0.99999
+    assert correlation(modelled(X["price"], minimize=0), X["price"]) < -0.97
+
+
+@pytest.mark.parametrize("base_rate", [-2.5, 0.5])
+def test_it_is_the_value_of_a_row_that_is_seen(base_rate):
+    position = X["stock"].groupby(QID).rank(ascending=False)
+    seen = 1 / np.sqrt(np.arange(1, 21))
+    chance = expit(X["appeal"] + base_rate)
+    clicks = 1.0 * (np.random.default_rng(1).random(N_ROWS) < chance / np.sqrt(position))
+    corrected = modelled(clicks, position, propensity=seen)
+    assert abs(correlation(corrected, position)) < 0.1 < -correlation(modelled(clicks), position)
+    assert correlation(corrected, chance) > 0.9

@@ -1,0 +1,165 @@
+"""Ways to a false certificate, each beside the honest case that must still pass."""
+
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+
+import skmlltr
+from skmlltr import FrontRanker, GuardrailRanker
+from skmlltr.datasets import make_shop_search
+from skmlltr.metrics import ranking_score
+from tests.estimators.samples import IGNORE_MISSED_TARGETS
+
+pytestmark = pytest.mark.filterwarnings(IGNORE_MISSED_TARGETS)
+
+SMALL = {"n_estimators": 30, "random_state": 0, "n_jobs": 1}
+LABELS = ["relevance", "revenue"]
+X, Y, QID = make_shop_search(300, random_state=0)
+X_NEW, Y_NEW, QID_NEW = make_shop_search(1500, random_state=99)
+
+
+def true_relevance(model):
+    return ranking_score(Y_NEW["relevance"], model.predict(X_NEW), qid=QID_NEW)
+
+
+def lambdarank(X, y, qid, **settings):
+    model = lightgbm.LGBMRanker(verbose=-1, n_jobs=1, **settings)
+    return model.fit(X, y["relevance"].astype(int), group=np.bincount(qid))
+
+
+@pytest.fixture(scope="module")
+def front():
+    return FrontRanker(**SMALL, num_leaves=15).fit(X, Y[LABELS], qid=QID)
+
+
+def test_copies_of_a_query_stay_on_one_side_and_count_once():
+    once = QID < 120
+    rows = np.random.default_rng(0).permutation(5 * once.sum())
+    copies = [pd.concat([table[once]] * 5).iloc[rows] for table in (X, Y)]
+    qid = np.concatenate([QID[once] + 120 * copy for copy in range(5)])[rows]
+    ranker = GuardrailRanker(
+        primary="purchase", min_ndcg={"relevance": 0.7}, validation_fraction=0.25, **SMALL
+    )
+    single = ranker.fit(X[once], Y[once], qid=QID[once]).certificate_
+    repeated = ranker.fit(*copies, qid=qid).certificate_
+    margins = [np.ptp(own.limits[0].interval) for own in (single, repeated)]
+    assert (single.n_queries, repeated.n_queries) == (30, 150)
+    assert margins[1] > 0.7 * margins[0]
+    assert repeated.feasible
+    assert true_relevance(ranker) > 0.7
+
+
+def test_repeated_queries_keep_their_weight_in_the_mean(front):
+    chosen = [*range(100), *[7] * 50]
+    parts = [np.flatnonzero(QID_NEW == query) for query in chosen]
+    rows, qid = np.concatenate(parts), np.repeat(range(150), list(map(len, parts)))
+    log = X_NEW.iloc[rows], Y_NEW[LABELS].iloc[rows]
+    model = front.at([1, 0])
+    (limit,) = skmlltr.check(model, *log, qid=qid, min_ndcg={"relevance": 0.5}).limits
+    mean = ranking_score(log[1]["relevance"], model.predict(log[0]), qid=qid)
+    assert limit.reached == pytest.approx(mean)
+    assert "too few independent" in limit.advice  # one of them is a third of the traffic
+
+
+def test_a_floor_is_not_flattered_by_a_production_that_saw_the_held_out_queries():
+    guilty = lambdarank(X, Y, QID)
+    assert ranking_score(Y["relevance"], guilty.predict(X), qid=QID) > true_relevance(guilty) + 0.04
+    for floor, feasible in [(0.9, False), (0.83, True)]:
+        ranker = GuardrailRanker(primary="revenue", at_least={"relevance": floor}, **SMALL)
+        ranker.fit(X, Y, qid=QID, reference_model=guilty)
+        assert ranker.feasible_ == feasible
+        assert (true_relevance(ranker) > floor) == feasible
+
+
+def test_a_floor_that_only_an_innocent_production_reaches_is_certified():
+    innocent = lambdarank(*make_shop_search(1500, random_state=5), num_leaves=7, n_estimators=60)
+    unlearnable = Y.assign(relevance=Y["relevance"].sample(frac=1, random_state=0).to_numpy())
+    ranker = GuardrailRanker(primary="revenue", at_least={"relevance": 0.87}, **SMALL)
+    validation = {"X_val": X_NEW, "y_val": Y_NEW, "qid_val": QID_NEW}
+    ranker.fit(X, unlearnable, qid=QID, reference_model=innocent, **validation)
+    assert ranker.certificate_.verdict == "ship"
+
+
+def test_a_limit_against_an_older_model_is_not_flattered_either():
+    references = {"live": lambdarank(X, Y, QID), "first": lambdarank(X_NEW, Y_NEW, QID_NEW)}
+    X_last, y_last, qid_last = make_shop_search(1000, random_state=7)
+    ranker = GuardrailRanker(primary="revenue", max_drop={"relevance": 0.08}, **SMALL)
+    ranker.fit(X, Y, qid=QID, reference_model=references)
+    first, new = (
+        ranking_score(y_last["relevance"], model.predict(X_last), qid=qid_last)
+        for model in (references["first"], ranker)
+    )
+    assert ranker.feasible_
+    assert new > 0.92 * first
+
+
+def test_the_queries_that_were_fitted_are_refused_or_left_out(front, tmp_path):
+    front.save(tmp_path / "front")
+    front, goal = skmlltr.load(tmp_path / "front"), {"primary": "revenue", "min_ndcg": [0.8, None]}
+    with pytest.raises(ValueError, match="was fitted on 100% of these queries"):
+        front.select(X[::-1], Y[LABELS][::-1], qid=QID[::-1] + 7, **goal)
+    log = pd.concat([X, X_NEW]), pd.concat([Y, Y_NEW])[LABELS]
+    chosen = front.select(*log, qid=np.append(QID, QID_NEW + 300), **goal)
+    assert (chosen.certificate_.verdict, chosen.certificate_.n_queries) == ("ship", 1500)
+    assert "300 queries that the model was fitted on were left out" in str(chosen.certificate_)
+    with pytest.raises(ValueError, match="was fitted on"):
+        skmlltr.check(chosen, X, Y, qid=QID)
+
+
+@pytest.mark.parametrize(("n_rows", "status"), [(3, "unclear"), (3000, "holds")])
+def test_a_rare_label_needs_queries_that_have_it(front, n_rows, status):
+    model = front.at([1, 0])
+    scores = model.predict(X_NEW)
+    rare = np.zeros(len(scores))
+    rare[np.random.default_rng(0).choice(len(scores), n_rows, replace=False)] = 7.3
+    certificate = skmlltr.check(
+        model, X_NEW, Y_NEW.assign(rare=rare), qid=QID_NEW, reference_scores=scores,
+        max_drop={"rare": 0.05}, measure={"rare": "value"},
+    )  # fmt: skip
+    assert certificate.limits[0].status == status
+
+
+def with_days(table, y):
+    return y[["revenue"]].assign(days=np.clip(np.round(table["distance_km"] / 100), 1, 14))
+
+
+def test_a_cap_is_on_the_mean_everywhere():
+    cap = {"primary": "revenue", "at_most": {"days": 2}}
+    held_out = {"X": X_NEW, "y": with_days(X_NEW, Y_NEW), "qid": QID_NEW}
+    raising = FrontRanker(**SMALL).fit(X, with_days(X, Y), qid=QID)
+    with pytest.raises(ValueError, match="Fit them again with 'days' in minimize"):
+        raising.select(**held_out, **cap)
+    assert skmlltr.check(raising.at([1, 0]), **held_out, **cap).limits[0].status == "broken"
+    lowering = FrontRanker(**SMALL, minimize="days").fit(X, with_days(X, Y), qid=QID)
+    guardrail = GuardrailRanker(**SMALL, **cap).fit(X, with_days(X, Y), qid=QID)
+    for model in (lowering.select(**held_out, **cap), guardrail):
+        days = ranking_score(held_out["y"]["days"], model.predict(X_NEW), qid=QID_NEW, measure="mean")
+        assert model.constraints_["days"]["measure"] == "mean@10"
+        assert days < 2
+
+
+def test_a_floor_on_a_label_of_0_and_1_needs_its_measure():
+    ranker = GuardrailRanker(primary="revenue", at_least={"fast_delivery": 0.45}, **SMALL)
+    with pytest.raises(ValueError, match=r"ambiguous.*'mean'.*min_ndcg"):
+        ranker.fit(X, Y, qid=QID)
+    scores = ranker.set_params(measure={"fast_delivery": "mean"}).fit(X, Y, qid=QID).predict(X_NEW)
+    assert ranker.feasible_
+    assert ranking_score(Y_NEW["fast_delivery"], scores, qid=QID_NEW, measure="mean") > 0.45
+
+
+@pytest.mark.parametrize("returning_users", [False, True])
+def test_a_coin_flip_is_seldom_shipped_and_a_real_gain_mostly(front, returning_users):
+    """A quick version of benchmarks/coverage.py."""
+    verdicts = {"coin": [], "revenue": []}
+    for seed in range(8):
+        table, y, qid = make_shop_search(300, random_state=1000 + seed)
+        coin = 7.3 * (np.random.default_rng(seed).random(len(y)) < 0.2)
+        for name, revenue in (("coin", coin), ("revenue", y["revenue"])):
+            chosen = front.select(
+                table, y[LABELS].assign(revenue=revenue), qid=qid, primary="revenue",
+                max_drop={"relevance": 0.06}, user=qid // 3 if returning_users else None,
+            )  # fmt: skip
+            verdicts[name].append(chosen.certificate_.verdict)
+    assert verdicts["coin"].count("ship") <= 1
+    assert verdicts["revenue"].count("ship") >= 5
