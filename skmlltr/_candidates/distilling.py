@@ -1,21 +1,26 @@
 """Compressing any scores into a given number of plain trees."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
+from skmlltr._candidates.learner import settled
 from skmlltr._candidates.losses import QueryLevels, SquaredError
-from skmlltr._candidates.value_model import tree_settings
+from skmlltr._candidates.value_model import ValueModel
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._lightgbm.forest import Forest
+from skmlltr._lightgbm.parameters import Parameters
 from skmlltr._support.progress import progress_bar
 from skmlltr._training.job import Job
 
 # The targets have no noise, so trees can be large and steps long. Chosen on the development
 # splits of docs/held-out.md.
 _LEAVES = 48
-_LENGTH, _SLOWEST, _FASTEST = 12.0, 0.1, 0.5  # the learning rate is the length over the trees
-_CLOSE_ENOUGH = 1e-3  # of the variance: far less than any model's own error
+_LENGTH, _SLOWEST, _FASTEST = 14.0, 0.1, 0.5  # the learning rate is the length over the trees
+_TAIL = 2.0  # standard deviations, beyond which a product's error counts as a share of its value
+_PRICE_BINS = 2047  # the few dearest items earn much of the revenue
+_CLOSE_ENOUGH = 5e-4  # of the variance: far less than any model's own error
 
 
 class Student(NamedTuple):
@@ -32,6 +37,13 @@ class Standardiser:
         self.levels = QueryLevels(data.queries.codes, self.weights)
         self.n_rows = float(data.reducer.total(self.weights.sum()))
 
+    @classmethod
+    def of(cls, data: RankingData) -> "Standardiser":
+        return data.derived(cls, lambda: cls(data))
+
+    def standard(self, model: ValueModel) -> ValueModel:
+        return replace(model, scores=model.scores / self.spread(model.scores))
+
     def covariance(self, one: np.ndarray, other: np.ndarray) -> float:
         """Of scores that may go on with those of the validation rows."""
         count = len(self.weights)
@@ -43,24 +55,19 @@ class Standardiser:
         return float(np.sqrt(self.covariance(centred, centred))) or 1.0
 
 
-def distilled(job: Job, targets: np.ndarray, n_trees: int, name: str) -> Student:
-    """At most `n_trees` trees that rank the training rows as `targets` do, which have spread 1."""
-    units = job.data.derived(Standardiser, lambda: Standardiser(job.data))
-    loss = SquaredError(targets, units.weights, units.levels)
-    automatic = {
-        "learning_rate": float(np.clip(_LENGTH / max(n_trees, 1), _SLOWEST, _FASTEST)),
-        "num_leaves": _LEAVES,
-        "feature_fraction": 1.0,
-        "lambda_l2": 0.0,
-    }
-    # The user's rate and penalty are for learning from labels. The size of the trees holds here.
-    always = {name: automatic[name] for name in ("learning_rate", "lambda_l2")}
-    parameters = (
-        tree_settings(job, automatic) | always | {"extra_trees": False, "max_delta_step": 0}
-    )
-    grower = job.new_grower(parameters)
+def distilled(
+    job: Job, teacher: ValueModel, n_trees: int, name: str, start: np.ndarray | float = 0.0
+) -> Student:
+    """At most `n_trees` trees to add to `start`, so that it follows a teacher of spread near 1."""
+    units = Standardiser.of(job.data)
+    targets = teacher.scores - start
+    if teacher.is_product:
+        loss = SquaredError(targets, units.weights / (1 + (teacher.scores / _TAIL) ** 2), None)
+    else:
+        loss = SquaredError(targets, units.weights, units.levels)
+    grower = job.new_grower(_parameters(job, teacher, n_trees))
     scores = grower.scores()
-    hessian = units.weights.astype(np.float32)
+    hessian = loss.weights.astype(np.float32)
     for _ in progress_bar(range(n_trees), desc=f"compressing {name}", shown=job.verbose):
         gradient = loss(scores[: len(targets)])[0]
         if job.data.reducer.total(gradient @ gradient) < _CLOSE_ENOUGH * units.n_rows:
@@ -69,3 +76,20 @@ def distilled(job: Job, targets: np.ndarray, n_trees: int, name: str) -> Student
             break
         scores = grower.scores()
     return Student(grower.forest(), scores)
+
+
+def _parameters(job: Job, teacher: ValueModel, n_trees: int) -> Parameters:
+    """The user's rate and penalty are for learning from labels. The trees' size holds here too."""
+    parameters = settled(job, {"num_leaves": _LEAVES, "feature_fraction": 1.0}) | {
+        "learning_rate": float(np.clip(_LENGTH / max(n_trees, 1), _SLOWEST, _FASTEST)),
+        "lambda_l2": 0.0,
+        "extra_trees": False,
+        "max_delta_step": 0,
+    }
+    if teacher.is_product:  # LightGBM counts a leaf's rows by their weights, which are small here
+        parameters["min_data_in_leaf"] = 1
+    if teacher.prices and "max_bin" in job.automatic and "max_bin_by_feature" not in parameters:
+        features = range(job.data.features.schema.n_features)
+        bins = [_PRICE_BINS if at in teacher.prices else parameters["max_bin"] for at in features]
+        parameters["max_bin_by_feature"] = bins
+    return parameters

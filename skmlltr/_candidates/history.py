@@ -5,6 +5,7 @@ from lightgbm import Booster
 
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import lots
+from skmlltr._lightgbm.parameters import Parameters
 from skmlltr._measures.objective import Objective
 from skmlltr._measures.scoring import Scoring
 from skmlltr._training.job import Job
@@ -12,12 +13,12 @@ from skmlltr._training.job import Job
 _SAMPLE_QUERIES = 100  # for the shape of a curve. All queries would take as long as the fit
 
 
-def history_of(
-    job: Job, booster: Booster, alphas: np.ndarray
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The model's training costs, and a row for each of its last trees, which have these `alphas`.
+def described(
+    job: Job, booster: Booster, alphas: np.ndarray, settings: Parameters
+) -> dict[str, object]:
+    """The fitted attributes of a model whose last trees were grown on these label weights.
 
-    The rows are measured on a sample of the queries, and shifted to end at the figures of all.
+    The history is measured on a sample of the queries, and shifted to end at the figures of all.
     """
     n_trees, n_labels = alphas.shape
     costs = job.objective.evaluate(job.scores_of(booster, job.data))
@@ -30,7 +31,14 @@ def history_of(
         path = list(map(Scoring(sample, job.watched), _scores_along(booster, sample, n_trees)))
         means = _ending_at(job.stopping.validation(job.scores_of(booster, job.validation)), path)
         history |= {"val_measure": means[:, :n_labels], "val_ndcg": means[:, -n_labels:]}
-    return costs, history
+    return {
+        "booster_": booster,
+        "train_costs_": costs,
+        "history_": history,
+        "n_iter_": n_trees,
+        "n_fallbacks_": 0,
+        "settings_": settings | {"n_estimators": n_trees} if job.open else {},
+    }
 
 
 def _sample(data: RankingData, rng: np.random.Generator) -> RankingData:

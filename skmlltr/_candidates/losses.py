@@ -24,14 +24,15 @@ class QueryLevels:
 
 @dataclass(frozen=True, eq=False)
 class SquaredError:
-    """Least squares, with a free level for each query."""
+    """Least squares, with a free level for each query if there are `levels`."""
 
     targets: np.ndarray
     weights: np.ndarray
-    levels: QueryLevels
+    levels: QueryLevels | None
 
     def __call__(self, scores: np.ndarray) -> Derivatives:
-        return self.weights * self.levels.centred(scores - self.targets), self.weights
+        errors = scores - self.targets
+        return self.weights * (self.levels.centred(errors) if self.levels else errors), self.weights
 
 
 @dataclass(frozen=True, eq=False)

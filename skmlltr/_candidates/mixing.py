@@ -8,6 +8,7 @@ import numpy as np
 from skmlltr._candidates.distilling import distilled
 from skmlltr._candidates.family import Mixes, Route
 from skmlltr._candidates.parts import Base, Parts
+from skmlltr._candidates.value_model import ValueModel
 from skmlltr._certify.evaluation import Evaluation, Evaluator, Totals
 from skmlltr._data.groups import BATCHES
 from skmlltr._lightgbm.forest import Tree
@@ -35,7 +36,9 @@ class Mixer:
         self._keeps_base = job.initial is not None
         self._innocent = None
         if base is not None and doubts_base:
-            student = distilled(job, base.scores / parts.scale, _STUDENT_TREES, "production")
+            student = distilled(
+                job, ValueModel(base.scores / parts.scale), _STUDENT_TREES, "production"
+            )
             self._innocent = student.scores[len(base.scores) :]
 
         self.n_parts = len(parts.weights)

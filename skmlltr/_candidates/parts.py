@@ -12,16 +12,18 @@ import pandas as pd
 from scipy.special import ndtri
 
 from skmlltr._candidates.distilling import Standardiser, distilled
-from skmlltr._candidates.value_model import value_model
+from skmlltr._candidates.value_model import ValueModel, value_model
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr._lightgbm.monotone import broken_constraints
 from skmlltr._training.job import Job
 
+_BASE = -1  # in place of a label
 _LEAST_NEW = 0.25  # the share of `max_trees` that the new trees need
-_KEPT_OF_LARGE = 0.25  # the share that the first trees of a larger base keep
-_TREES_A_PART = 70  # by default. More did not follow a value model any better
+_MOSTLY_THERE = 0.97  # the correlation from which a large base's first trees are worth keeping
 _ALIKE = 0.7  # from this correlation, a part is the base plus trees for their difference
+# By default. More trees did not follow a value model any better.
+_TREES_OF_A_LIMIT, _TREES_OF_THE_PRIMARY, _TREES_OF_THE_BASE = 45, 90, 60
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +32,11 @@ class Parts:
 
     empty: Forest  # a model without trees
     blocks: Sequence[Sequence[Tree]]  # the base's own trees come first, and may be none
-    block_labels: Sequence[int]  # the label that each was grown for, or -1
+    block_labels: Sequence[int]  # the label that each was grown for, or `_BASE`
     block_scores: np.ndarray  # blocks x validation rows
     weights: np.ndarray  # parts x blocks
     base_shares: np.ndarray  # how much of the base each part holds
     scale: float  # the base's spread, which the new model keeps
-    n_teacher_trees: dict[str, int]
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,56 +64,70 @@ def base_of(job: Job) -> Base | None:
 
 
 def grow_parts(job: Job, base: Base | None, labels: Sequence[int], max_trees: int) -> Parts:
-    data = job.data
-    units = data.derived(Standardiser, lambda: Standardiser(data))
-    n_rows = data.labels.n_rows
-    n_scores = n_rows + (job.validation.labels.n_rows if job.validation else 0)
+    """The last of `labels` is the primary one."""
+    units = Standardiser.of(job.data)
+    n_rows = job.data.labels.n_rows
     empty = job.new_grower().forest()
-    blocks: list[Sequence[Tree]] = [[]]
-    scores = [np.zeros(n_scores)]
-    targets: list[tuple[int, np.ndarray]] = []
-    scale, is_whole = 1.0, False
-    if base is not None:
-        scale = units.spread(base.scores)
-        is_whole = 0 < len(base.trees) <= max_trees - max(_LEAST_NEW * max_trees, len(labels))
-        if is_whole:
-            blocks[0], scores[0] = base.trees, np.append(base.scores, base.held_out_scores)
-        else:
-            blocks[0] = base.trees[: int(_KEPT_OF_LARGE * max_trees)]
-            scores[0] = _scores(job, empty, blocks[0]) if blocks[0] else scores[0]
-            targets.append((-1, base.scores / scale))
-    teachers = {label: value_model(job, label) for label in labels}
-    targets += [(label, own.scores / units.spread(own.scores)) for label, own in teachers.items()]
+    teachers = {label: units.standard(value_model(job, label)) for label in labels}
+    wishes = dict.fromkeys(labels, _TREES_OF_A_LIMIT) | {labels[-1]: _TREES_OF_THE_PRIMARY}
+    scale = units.spread(base.scores) if base else 1.0
+    kept, kept_scores = _kept(job, empty, base, max_trees, len(labels))
+    is_whole = base is not None and 0 < len(base.trees) == len(kept)
+    if base is not None and not is_whole:
+        teachers = {_BASE: ValueModel(base.scores / scale)} | teachers
+        wishes = {_BASE: _TREES_OF_THE_BASE} | wishes
+    elif base is None:  # each part must stand alone
+        wishes = dict.fromkeys(labels, _TREES_OF_THE_PRIMARY)
+    room = min(max_trees - len(kept), sum(wishes.values()) if job.open else job.n_rounds)
 
-    room = max_trees - len(blocks[0])
-    room = min(room, _TREES_A_PART * len(targets) if job.open else job.n_rounds)
-    rows = [np.eye(len(targets) + 1)[0] / scale] if is_whole else []
-    base_shares = [1.0] * is_whole
-    for number, (label, target) in enumerate(targets, start=1):
-        # A part that is much like the base starts from it, and the base from its own first trees.
-        row = np.eye(len(targets) + 1)[0] if label < 0 or base is None else rows[0]
-        start = row[:number] @ scores
+    blocks, scores = [kept], [kept_scores]
+    alone = np.eye(len(teachers) + 1)
+    weights = [alone[0] / scale] if is_whole else []
+    base_shares = [1.0] if is_whole else []
+    for block, (label, teacher) in enumerate(teachers.items(), start=1):
+        # The base starts from its own first trees, and a part that is much like it from the base.
+        origin = weights[0] if base and label != _BASE else alone[0]
+        start = (origin[:block] @ scores)[:n_rows]
         spread = units.spread(start)
-        likeness = units.covariance(start, target) / spread
-        slope = likeness / spread if likeness > (0 if label < 0 else _ALIKE) else 0.0
-        name = "production" if label < 0 else job.label_names[label]
-        share = max(room // (len(targets) + 1 - number), min(room, 1))
-        student = distilled(job, target - slope * start[:n_rows], share, name)
+        likeness = units.covariance(start, teacher.scores) / spread
+        slope = likeness / spread if likeness > _ALIKE else 0.0
+        share = max(round(room * wishes[label] / sum(wishes.values())), 1)
+        share = max(min(share, room - len(wishes) + 1), min(room, 1))
+        name = "production" if label == _BASE else job.label_names[label]
+        student = distilled(job, teacher, share, name, slope * start)
         room -= len(student.forest.trees)
-        base_shares.append(1.0 if label < 0 else slope)
+        del wishes[label]
         blocks.append(student.forest.trees)
         scores.append(student.scores)
-        rows.append(slope * row + np.eye(len(targets) + 1)[number])
+        weights.append(slope * origin + alone[block])
+        base_shares.append(1.0 if label == _BASE else slope)
     return Parts(
         empty=empty,
         blocks=blocks,
-        block_labels=[-1, *(label for label, _ in targets)],
+        block_labels=[_BASE, *teachers],
         block_scores=np.array([own[n_rows:] for own in scores]),
-        weights=np.array(rows),
-        base_shares=np.array(base_shares) * (base is not None),
+        weights=np.array(weights),
+        base_shares=np.array(base_shares),
         scale=scale,
-        n_teacher_trees={job.label_names[at]: own.n_trees for at, own in teachers.items()},
     )
+
+
+def _kept(
+    job: Job, empty: Forest, base: Base | None, max_trees: int, n_labels: int
+) -> tuple[Sequence[Tree], np.ndarray]:
+    """The base's trees that stay as they are, and their training and held-out scores."""
+    n_scores = sum(side.labels.n_rows for side in (job.data, job.validation) if side)
+    if base is None or not base.trees:
+        return [], np.zeros(n_scores)
+    if len(base.trees) <= max_trees - max(_LEAST_NEW * max_trees, n_labels):
+        return base.trees, np.append(base.scores, base.held_out_scores)
+    # Boosting's first trees say the most, but in a model of several parts they say only one thing.
+    first = base.trees[: (max_trees - n_labels) // 3]
+    units, scores = Standardiser.of(job.data), _scores(job, empty, first)
+    spreads = units.spread(scores) * units.spread(base.scores)
+    if units.covariance(scores, base.scores) / spreads > _MOSTLY_THERE:
+        return first, scores
+    return [], np.zeros(n_scores)
 
 
 def _scores(job: Job, empty: Forest, trees: Sequence[Tree]) -> np.ndarray:

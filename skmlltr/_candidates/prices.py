@@ -13,8 +13,11 @@ _MOST_FEATURES, _MOST_CELLS = 1000, 5_000_000  # bound the time of the search
 
 def log_prices(
     features: Features, rows: np.ndarray, logs: np.ndarray, weights: np.ndarray, reducer: Reducer
-) -> np.ndarray:
-    """For every row, a linear fit of these rows' log amounts on the logs of a few features."""
+) -> tuple[np.ndarray, tuple[int, ...]]:
+    """A linear fit of these rows' log amounts on the logs of a few features.
+
+    It returns the fit for every row, and those features.
+    """
     n_features = min(features.schema.n_features, _MOST_FEATURES)
     columns = np.setdiff1d(np.arange(n_features), list(features.schema.categories))
     sample = slice(None, None, 1 + len(rows) * n_features // _MOST_CELLS)
@@ -41,7 +44,7 @@ def log_prices(
         column = dense_columns(features.whole, columns[[at]])[:, 0].astype(np.float64)
         column = column if features.rows is None else column[features.rows]
         fitted += slope * np.log(np.fmin(np.fmax(column, least[at]), most[at]))
-    return fitted
+    return fitted, tuple(int(columns[term - 1]) for term in chosen[1:])
 
 
 def _forward_selection(products: np.ndarray, n_rows: int) -> list[int]:

@@ -7,7 +7,6 @@ import numpy as np
 
 from skmlltr._kernels.leaves import add_leaf_values, leaf_sums
 from skmlltr._lightgbm.leaves import NewtonStep, with_all_leaf_values
-from skmlltr._measures.squared_error import SquaredError
 from skmlltr._support.lattice import Lattice, mixed
 from skmlltr._training.ensembles import DIVERGENCE
 from skmlltr._training.job import Job
@@ -16,7 +15,6 @@ from skmlltr._training.sampling import QuerySampler
 
 AUTO_ANCHORS = {1: 1, 2: 5, 3: 10, 4: 20, 5: 35}  # by the number of labels
 MAX_LABELS = max(AUTO_ANCHORS)
-_PRIOR_ROWS = 30  # times the variance: the penalty of a cautious trial, in the same units
 SHARED_AUTO_TREES = 200  # the most that keep "auto" within the time of three fits of 100
 
 
@@ -24,21 +22,13 @@ class SharedTrees:
     """An ensemble in which one anchor grows each tree, and all give it their own leaf values.
 
     The anchors are the points of a lattice over the labels in the mask `trained`. Its scores and
-    booster are those of equal weights. A `regressed` label gets one more row of leaf values, by
-    least squares.
+    booster are those of equal weights.
     """
 
-    def __init__(
-        self, job: Job, lattice: Lattice, trained: np.ndarray, regressed: int | None = None
-    ) -> None:
+    def __init__(self, job: Job, lattice: Lattice, trained: np.ndarray) -> None:
         self._alphas = job.objective.on_raw_costs(lattice.points @ np.eye(len(trained))[trained])
         self._paced = list(map(job.parameters_for, self._alphas))
         each = [job.parameters | paced for paced in self._paced]
-        self._regressions: list[tuple[int, SquaredError]] = []
-        if regressed is not None:
-            self._regressions = [(regressed, loss := SquaredError(job.objective, regressed))]
-            own = each[self._alphas[:, regressed].argmax()]
-            each.append(own | {"lambda_l2": own["lambda_l2"] + _PRIOR_ROWS * loss.variance})
         self._step = NewtonStep.of(each, job.objective.loss.sigmoid)
         self._objective, self._grower = job.objective, job.new_grower()
         self._turns = self._alphas[lattice.spread_order()][:, trained]
@@ -71,9 +61,6 @@ class SharedTrees:
         for anchor in (*range(leader, n_anchors), *range(leader)):
             pair = own if anchor == leader else derivatives(anchor)
             sums[anchor] = leaf_sums(leaves, sums.shape[2], *pair)
-        for label, loss in self._regressions:
-            pair = loss.derivatives(self._scores[-1, :n_rows], sampled[..., label])
-            sums[-1] = leaf_sums(leaves, sums.shape[2], *pair)
         self._values.append(self._step(tree, objective.data.reducer.total(sums)))
         self._costs.append(costs)
         add_leaf_values(self._scores, leaves, self._values[-1])
@@ -81,7 +68,7 @@ class SharedTrees:
         return True
 
     def leaf_values(self, n_trees: int) -> np.ndarray:
-        """The anchors, and any regression, x the leaves of the first trees."""
+        """The anchors x the leaves of the first trees."""
         return np.hstack([np.empty((len(self._scores), 0)), *self._values[:n_trees]])
 
     def booster(self, factors: Sequence[float]) -> lightgbm.Booster:

@@ -102,7 +102,8 @@ early_stopping_rounds : int, default=None
     Stop once the validation measures have not risen for this many rounds that honour the
     preference, bounds or limits, and keep the best such round.
 validation_fraction : float, default=0.2
-    The share of queries held out when validation data is needed and none is passed.
+    The share of queries held out when validation data is needed and none is passed. The default
+    of `GuardrailRanker` is 0.3.
 n_jobs : int, default=None
     Threads. None is every core that the process may use, or `OMP_NUM_THREADS` if that is fewer.
 random_state : int, RandomState or None, default=None

@@ -8,9 +8,13 @@ from numbers import Integral
 from typing import ClassVar, cast
 
 import numpy as np
+from lightgbm import Booster
 from sklearn.utils.validation import check_is_fitted
 
+from skmlltr._candidates.distilling import Standardiser, distilled
 from skmlltr._candidates.family import Route, assembled
+from skmlltr._candidates.history import described
+from skmlltr._candidates.value_model import is_for_value_model, value_model
 from skmlltr._certify.certify import certify
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal
@@ -21,7 +25,7 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._goals.goal import Goal as Criterion
 from skmlltr._kernels.jit import thread_count, threads
-from skmlltr._lightgbm.forest import Forest, Tree
+from skmlltr._lightgbm.forest import Forest, Tree, as_numbers
 from skmlltr._lightgbm.leaves import scores_under, with_all_leaf_values
 from skmlltr._measures.objective import on_raw_costs
 from skmlltr._support.lattice import Lattice, mixed
@@ -44,6 +48,7 @@ from skmlltr.estimators._settings import shared_settings
 from skmlltr.estimators._state import Fitted
 
 MAX_ANCHORS = 256
+_TREES_OF_AMOUNTS = 80  # of the 200 that "auto" allows
 _FRONT_POINTS = {1: 1, 2: 17, 3: 28, 4: 35, 5: 70}
 _SELECTION_POINTS = {1: 1, 2: 51, 3: 231, 4: 286, 5: 330}
 _SHARED_BY_ALL_WEIGHTS = (
@@ -59,6 +64,9 @@ class FrontRanker(BaseRanker):
 
     A few weightings, the anchors, share their trees, and each has its own leaf values. `at`
     interpolates these for any weights, and `select` finds the weights that meet held-out limits.
+    Under `n_estimators="auto"`, an amount that is mostly zero has trees of its own instead, for its
+    expected value, which each weighting adds by that label's weight.
+
     `predict`, `score`, `booster_`, the costs and the history are those of equal weights.
 
     Parameters
@@ -214,18 +222,40 @@ class FrontRanker(BaseRanker):
             )
         lattice = self._anchor_lattice(len(job.label_names))
         job.objective.require_trainable()
-        equal = np.ones(lattice.n_labels)
-        job = tuned(job, equal > 0)
-        trees = SharedTrees(job, lattice, equal > 0)
-        fitted = self._trained(job, Criterion(equal, job.stopping), trees.rule, trees)
+        n_labels = lattice.n_labels
+        amounts = [label for label in range(n_labels) if is_for_value_model(job, label)]
+        paired = ~np.isin(range(n_labels), amounts)
+        fitted: Fitted = {"settings_": job.chosen}
+        leaf_values = np.empty((len(lattice.points), 0))
+        if paired.any():
+            fitted, leaf_values = self._paired(job, lattice, paired, len(amounts))
+        if amounts:
+            fitted, leaf_values = _with_amounts(job, lattice, amounts, fitted, leaf_values)
         stopped_on = job.validation if job.patience else None
         return fitted | {
             "anchors_": lattice.points,
-            "front_weights_": Lattice.within(len(equal), _FRONT_POINTS[len(equal)]).points,
-            "_leaf_values": trees.leaf_values(cast(int, fitted["n_iter_"])),
+            "front_weights_": Lattice.within(n_labels, _FRONT_POINTS[n_labels]).points,
+            "_leaf_values": leaf_values,
             "_untrained_costs": job.objective.untrained_costs,
             "_fitted_queries": fitted_queries(*filter(None, (job.data, stopped_on))),
+            "_scored": np.ones(n_labels, dtype=bool),
         }
+
+    def _paired(
+        self, job: Job, lattice: Lattice, paired: np.ndarray, n_amounts: int
+    ) -> tuple[Fitted, np.ndarray]:
+        """LambdaMART on the labels in the mask `paired`, and each anchor's share of its leaves."""
+        n_rounds = job.n_rounds - n_amounts * _trees_of_an_amount(n_amounts)
+        job = tuned(replace(job, n_rounds=n_rounds), paired)
+        own = Lattice(int(paired.sum()), lattice.divisions)
+        trees = SharedTrees(job, own, paired)
+        fitted = self._trained(job, Criterion(1.0 * paired, job.stopping), trees.rule, trees)
+        values = trees.leaf_values(cast(int, fitted["n_iter_"]))
+        if not n_amounts:
+            return fitted, values
+        parts = lattice.points[:, paired]
+        shares = [weights.sum() * own.shares(weights + (not weights.any())) for weights in parts]
+        return fitted, np.array(shares) @ values
 
     def _anchor_lattice(self, n_labels: int) -> Lattice:
         if n_labels > MAX_LABELS:
@@ -260,3 +290,32 @@ class FrontRanker(BaseRanker):
         scores = scores_under(self.booster_, self._leaf_values, matrix, thread_count(self.n_jobs))
         lattice = self._lattice
         return (mixed(lattice.shares(weights), scores) for weights in grid)
+
+
+def _trees_of_an_amount(n_amounts: int) -> int:
+    return _TREES_OF_AMOUNTS // max(n_amounts, 1)
+
+
+def _with_amounts(
+    job: Job, lattice: Lattice, amounts: list[int], fitted: Fitted, leaf_values: np.ndarray
+) -> tuple[Fitted, np.ndarray]:
+    """With trees for each amount's expected value, which an anchor adds by that label's weight."""
+    units = Standardiser.of(job.data)
+    forest, scale = job.new_grower().forest(), 1.0
+    alphas = [np.empty((0, lattice.n_labels))]
+    if "booster_" in fitted:
+        paired = cast(Booster, fitted["booster_"])
+        forest, scale = Forest.of(paired), units.spread(job.scores_of(paired, job.data))
+        alphas = [cast(dict[str, np.ndarray], fitted["history_"])["alpha"]]
+    for label in amounts:
+        teacher = units.standard(value_model(job, label))
+        name, count = job.label_names[label], _trees_of_an_amount(len(amounts))
+        trees = distilled(job, teacher, count, name).forest.trees
+        values = scale * as_numbers(" ".join(tree["leaf_value"] for tree in trees))
+        leaf_values = np.hstack([leaf_values, np.outer(lattice.points[:, label], values)])
+        forest = forest.with_trees([*forest.trees, *trees])
+        alphas.append(np.eye(lattice.n_labels)[[label] * len(trees)])
+    equal = mixed(lattice.shares(np.ones(lattice.n_labels)), leaf_values)
+    booster = with_all_leaf_values(forest, equal).booster()
+    settings = cast(dict[str, object], fitted["settings_"])
+    return described(job, booster, np.vstack(alphas), settings), leaf_values

@@ -8,7 +8,7 @@ from lightgbm import Booster
 from sklearn.base import clone
 
 from skmlltr._candidates.family import Mixes
-from skmlltr._candidates.history import history_of
+from skmlltr._candidates.history import described
 from skmlltr._candidates.mixing import Mixer
 from skmlltr._candidates.parts import Base, Parts, base_of, grow_parts
 from skmlltr._candidates.proposals import proposed
@@ -80,6 +80,8 @@ class GuardrailRanker(BaseRanker):
     confidence: float | None = 0.9
     max_trees: int | str = "auto"
     on_infeasible: str = "warn"
+    # More than a fifth, since a smaller margin is worth more than the queries lost to training.
+    validation_fraction: float = 0.3
 
     _takes_reference: ClassVar[bool] = True
     _certifies: ClassVar[bool] = True
@@ -111,13 +113,9 @@ class GuardrailRanker(BaseRanker):
         fitted, sources = _chosen(mixes, goal, validation.features.schema, job.earlier)
         announce(cast(Certificate, fitted["certificate_"]), self.on_infeasible)
         alphas = _alphas(parts, sources[sources > 0], positions, len(names))
-        costs, history = history_of(job, cast(Booster, fitted["booster_"]), alphas)
-        settings = {"n_estimators": len(alphas), "max_trees": max_trees}
+        settings = job.chosen | {"max_trees": max_trees}
+        fitted |= described(job, cast(Booster, fitted["booster_"]), alphas, settings)
         return fitted | {
-            "train_costs_": costs,
-            "history_": history,
-            "n_fallbacks_": 0,
-            "settings_": job.chosen | settings if job.open else {},
             "_scored": np.equal(names, goal.primary),
             "_fitted_queries": fitted_queries(job.data, validation),
             "_earlier": job.earlier,

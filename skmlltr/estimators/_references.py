@@ -102,7 +102,7 @@ def _feature_names(model: Model) -> tuple[str, ...]:
         names = model.feature_name()
     else:
         names = getattr(model, "feature_names_in_", [])
-    return () if list(names[:1]) == ["Column_0"] else tuple(names)
+    return () if list(names[:1]) == ["Column_0"] else tuple(map(str, names))
 
 
 def _among(model: Model, schema: Schema) -> tuple[lightgbm.Booster, Schema]:

@@ -67,11 +67,7 @@ _VALID: dict[str, tuple[Any, Any, str]] = {
     "verbose": (Integral, lambda _: True, "an integer (above 0 for a progress bar)"),
     "smoothing": (Real, lambda x: 0 <= x < 1, "at least 0 and below 1"),
     "relative": _FLAG,
-    "max_trees": (
-        Integral | str,
-        lambda x: x == "auto" or x in range(1, 2**31),
-        "'auto' or a count",
-    ),
+    "max_trees": _COUNT,
     "on_infeasible": (str, lambda x: x in ("warn", "raise"), "'warn' or 'raise'"),
 }
 
@@ -116,9 +112,10 @@ class Settings(BaseEstimator):
 
 def check_settings(ranker: Settings) -> None:
     for name, value in ranker.get_params(deep=False).items():
-        if name in _VALID and name not in _automatic(ranker):
+        may_be_auto = name in (*_CHOOSABLE, "max_trees")
+        if name in _VALID and not (may_be_auto and isinstance(value, str) and value == "auto"):
             kind, holds, description = _VALID[name]
-            description += " or 'auto'" * (name in _CHOOSABLE)
+            description += " or 'auto'" * may_be_auto
             if not (isinstance(value, kind) and holds(value)):
                 raise ValueError(f"{spelled(name)} must be {description}, got {value!r}.")
     further_parameters(ranker.booster_params)

@@ -58,10 +58,11 @@ def test_the_gradients_are_those_of_the_losses():
 def test_the_price_is_found_among_the_features():
     rows = np.flatnonzero(REVENUE)
     features, weights = Features.learn(X, None, None), np.ones(len(rows))
-    found = log_prices(features, rows, np.log(REVENUE[rows]).to_numpy(), weights, LOCAL)
+    found, prices = log_prices(features, rows, np.log(REVENUE[rows]).to_numpy(), weights, LOCAL)
     assert np.polyfit(np.log(X["price"]), found, 1)[0] == pytest.approx(1, abs=0.05)
     assert correlation(found, np.log(X["price"])) > 0.999
-    unrelated = log_prices(features, rows, RNG.normal(size=len(rows)), weights, LOCAL)
+    assert prices == (2,)
+    unrelated, _ = log_prices(features, rows, RNG.normal(size=len(rows)), weights, LOCAL)
     assert np.ptp(unrelated) == 0
 
 

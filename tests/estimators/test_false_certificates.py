@@ -52,7 +52,7 @@ def test_copies_of_a_query_stay_on_one_side_and_count_once():
 
 def test_repeated_queries_keep_their_weight_in_the_mean(front):
     chosen = [*range(100), *[7] * 50]
-    parts = [np.flatnonzero(QID_NEW == query) for query in chosen]
+    parts = [np.flatnonzero(query == QID_NEW) for query in chosen]
     rows, qid = np.concatenate(parts), np.repeat(range(150), list(map(len, parts)))
     log = X_NEW.iloc[rows], Y_NEW[LABELS].iloc[rows]
     model = front.at([1, 0])
@@ -124,6 +124,7 @@ def with_days(table, y):
     return y[["revenue"]].assign(days=np.clip(np.round(table["distance_km"] / 100), 1, 14))
 
 
+@pytest.mark.filterwarnings("ignore:The feature .distance_km. gives")
 def test_a_cap_is_on_the_mean_everywhere():
     cap = {"primary": "revenue", "at_most": {"days": 2}}
     held_out = {"X": X_NEW, "y": with_days(X_NEW, Y_NEW), "qid": QID_NEW}
@@ -134,7 +135,9 @@ def test_a_cap_is_on_the_mean_everywhere():
     lowering = FrontRanker(**SMALL, minimize="days").fit(X, with_days(X, Y), qid=QID)
     guardrail = GuardrailRanker(**SMALL, **cap).fit(X, with_days(X, Y), qid=QID)
     for model in (lowering.select(**held_out, **cap), guardrail):
-        days = ranking_score(held_out["y"]["days"], model.predict(X_NEW), qid=QID_NEW, measure="mean")
+        days = ranking_score(
+            held_out["y"]["days"], model.predict(X_NEW), qid=QID_NEW, measure="mean"
+        )
         assert model.constraints_["days"]["measure"] == "mean@10"
         assert days < 2
 

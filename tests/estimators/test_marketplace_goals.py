@@ -53,7 +53,9 @@ def test_each_country_spends_its_own_limit_in_one_plain_model(by_country, produc
     assert -0.1 < loose[0] < -0.06
     assert loose[1] > 2 * tight[1] > 0
     for limit in by_country.certificate_.limits:
-        change = changes(by_country.predict(X_VAL), production, limit.segment, X_VAL, Y_VAL, QID_VAL)
+        change = changes(
+            by_country.predict(X_VAL), production, limit.segment, X_VAL, Y_VAL, QID_VAL
+        )
         assert limit.reached / limit.reference - 1 == pytest.approx(change[0])
 
 
@@ -81,7 +83,7 @@ def test_a_front_routes_a_segment_of_whole_numbers_and_saves_it(tmp_path):
     scores = chosen.predict(held_out)
     tight, loose, _ = chosen.certificate_.limits
     for limit in (tight, loose):
-        rows = QID_VAL % 3 == limit.segment
+        rows = limit.segment == QID_VAL % 3
         own = ranking_score(Y_VAL["relevance"][rows], scores[rows], qid=QID_VAL[rows])
         assert limit.reached == pytest.approx(own)
     assert loose.reached / loose.reference < 0.92 < 0.98 < tight.reached / tight.reference
@@ -107,7 +109,9 @@ def test_check_judges_the_stored_goal_by_segment(by_country, production, tmp_pat
 def test_check_takes_a_stock_model_and_a_guardrail_without_a_reference(production, tmp_path):
     production.booster_.save_model(tmp_path / "live.txt")
     table = X_NEW.drop(columns="country")
-    certificate = skmlltr.check(tmp_path / "live.txt", table, Y_NEW, qid=QID_NEW, min_ndcg=[0.95, None])
+    certificate = skmlltr.check(
+        tmp_path / "live.txt", table, Y_NEW, qid=QID_NEW, min_ndcg=[0.95, None]
+    )
     (limit,) = certificate.limits
     true = ranking_score(Y_NEW["relevance"], production.predict(table), qid=QID_NEW)
     assert (limit.status, limit.reached) == ("broken", pytest.approx(true))
@@ -120,7 +124,9 @@ def test_check_takes_a_stock_model_and_a_guardrail_without_a_reference(productio
 
 def test_the_certificate_describes_the_page_that_is_served(production):
     # The relevant items share a few sellers, so the cap changes most pages.
-    tables = [x.assign(seller=x["title_match"].round(1)).drop(columns="country") for x in (X, X_VAL)]
+    tables = [
+        x.assign(seller=x["title_match"].round(1)).drop(columns="country") for x in (X, X_VAL)
+    ]
     goal = {"primary": "fast_delivery", "max_drop": {"relevance": 0.03}, "page_cap": {"seller": 1}}
     guardrail = GuardrailRanker(**goal, **SMALL).fit(
         tables[0], Y, qid=QID, reference_model=production, **VALIDATION | {"X_val": tables[1]}

@@ -1,0 +1,93 @@
+"""Boosting a loss on single rows, for as long as it helps on queries that a tree did not see."""
+
+import numpy as np
+
+from skmlltr._candidates.losses import Loss
+from skmlltr._data.features import Features
+from skmlltr._data.reducer import lots
+from skmlltr._lightgbm.grower import Grower
+from skmlltr._lightgbm.parameters import PASSED_ON, Parameters
+from skmlltr._support.progress import progress_bar
+from skmlltr._training.job import Job
+
+# Chosen on the development splits of docs/held-out.md.
+_RATE, _FASTEST_RATE, _LENGTH = 0.08, 0.4, 10.0  # few rounds must still come to this length
+_LEAVES, _COLUMNS, _PENALTY = 12, 0.7, 10.0
+_IN_BAG, _PATIENCE, _MOST_ROUNDS = 0.6, 25, 200
+_USUAL_ROWS, _MOST_LEAVES = 50_000, 63  # beyond these rows, leaves and rate grow with the log
+_FEWEST_COLUMNS = 8
+_LONGEST_STEP = 3.0  # on a log scale, or in standard deviations
+_EXPLAINED = 1e-5  # of the best round's improvement: the label is all but exactly known
+
+
+class Learner:
+    """Grows each tree on a new random bag of queries, and stops once the others stop improving.
+
+    So no query is lost to early stopping.
+    """
+
+    def __init__(self, job: Job, name: str, exact: bool) -> None:
+        """`exact` is for a label that the features may well determine."""
+        self.job = job
+        self.name = name
+        self.n_trees = 0
+        self._exact = exact
+        self._most_rounds = _MOST_ROUNDS if job.open else job.n_rounds
+
+    def boost(self, loss: Loss, start: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """The scores of all training rows, from `start`. The loss is that of `rows`, or of all."""
+        job, data = self.job, self.job.data
+        if rows is None:
+            grower = self._grower(data.features, None)
+            codes, first = data.queries.codes, start
+        else:
+            grower = self._grower(data.features.take(rows), data.features)
+            codes, first = data.queries.codes[rows], np.append(start[rows], start)
+        groups = data.fingerprints if data.users is None else data.users
+        share = _IN_BAG if job.subsample == 1 else job.subsample
+        patience = job.patience or _PATIENCE
+        # Random thresholds suit smooth effects and the best ones sharp effects, so they take turns.
+        alternates = not self._exact and "extra_trees" not in job.parameters
+
+        scores = first
+        gradient, hessian = loss(scores[: len(codes)])
+        improvements: list[float] = []
+        for round in progress_bar(range(self._most_rounds), desc=self.name, shown=job.verbose):
+            bag = (lots(groups, job.rng) <= share * 2.0**64)[codes]
+            in_bag = (np.multiply(part, bag, dtype=np.float32) for part in (gradient, hessian))
+            turn = {"extra_trees": round % 2 == 1} if alternates else {}
+            self.n_trees += grower.grow(*in_bag, **turn)
+            before, old_gradient = scores, gradient
+            scores = first + grower.scores()
+            gradient, hessian = loss(scores[: len(codes)])
+            # The fall of the loss outside the bag, by the trapezoid rule.
+            step = np.where(bag, 0, (scores - before)[: len(codes)])
+            improvements.append(-float(data.reducer.total(step @ (old_gradient + gradient))))
+            recent = sum(improvements[-patience:])
+            if len(improvements) >= patience and recent <= _EXPLAINED * max(*improvements, 0):
+                break
+        return scores[-len(start) :] if sum(improvements) > 0 or rows is None else start
+
+    def _grower(self, features: Features, validation: Features | None) -> Grower:
+        job = self.job
+        n_rows = float(job.data.reducer.total(np.array(features.n_rows)))
+        growth = max(n_rows / _USUAL_ROWS, 1) ** (1 / 3)
+        columns = min(max(_COLUMNS, _FEWEST_COLUMNS / features.schema.n_features), 1.0)
+        rate = max(_RATE * np.sqrt(growth), _LENGTH / self._most_rounds)
+        automatic = {
+            "learning_rate": min(float(rate), _FASTEST_RATE),
+            "num_leaves": round(min(_LEAVES * growth, _MOST_LEAVES)),
+            "feature_fraction": 1.0 if self._exact else columns,
+            "lambda_l2": _PENALTY,
+        }
+        # The trees that ship keep the monotone constraints. These only teach them.
+        own = {"max_delta_step": _LONGEST_STEP, "monotone_constraints": None}
+        return job.data.reducer.grower(Grower)(features, settled(job, automatic) | own, validation)
+
+
+def settled(job: Job, automatic: Parameters) -> Parameters:
+    """The job's parameters, with these in place of any that the user left on "auto"."""
+    left_open = {
+        name: value for name, value in automatic.items() if PASSED_ON[name] in job.automatic
+    }
+    return job.parameters | left_open
