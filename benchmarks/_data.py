@@ -44,6 +44,15 @@ def kuairand():
     return X, y, table["user_id"].to_numpy()
 
 
+def baskets():
+    """A wholesaler's "buy it again" pages, and each row's buyer."""
+    table = pd.read_parquet(sample_path("online_retail.parquet"))
+    y = table[["bought", "revenue"]].astype(float)
+    unused = ["basket", "user", "item", "time", "country", "family", "quantity", *y.columns]
+    X = table.drop(columns=unused).astype("float32")
+    return X, y, table["basket"].to_numpy(), table["user"].to_numpy()
+
+
 def mslr_shaped(n_rows):
     """Copies of the MSLR sample's queries, at least `n_rows` rows in all.
 

@@ -1,42 +1,208 @@
-"""How often GuardrailRanker claims a limit on the simulated shop, and then breaks it.
+"""The default guardrail beside what a team would do by hand.
 
-It builds on a production model for relevance, which may drop by 3%, and maximises revenue.
+gain      its gain on new queries over that of production plus a value model, at a limit of 2%
+releases  four releases in a row, each within 1% of the live and the first model
+segments  0.5% in one of three segments and 4% in the others, beside 0.5% for all
+time      its time over that of the job by hand, and that of 40 segments over none
+memory    its peak memory over LGBMRanker's
+
+The real data is read from the folder SKMLLTR_DATA.
 """
 
 import argparse
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
 
+import lightgbm
+import numpy as np
 import pandas as pd
 
-from benchmarks._folds import shop
-from skmlltr import GuardrailRanker, LSRanker
+from benchmarks import _data
+from benchmarks._folds import Part, shop
+from benchmarks.held_out_cases import only, rows, scoring, shares
+from benchmarks.held_out_peers import by_query, ranker, tuned
+from benchmarks.value_peers import certified_share, value_models
+from skmlltr import GuardrailRanker
 from skmlltr._support.errors import collected_warnings
 
-LABELS, ALLOWANCE = ("relevance", "revenue"), 0.03
-SMALL = {"n_estimators": 25, "learning_rate": 0.25, "num_leaves": 8, "n_jobs": 1}
+CASES = {  # the data, the limited label and the primary one
+    "shop": ("shop", "relevance", "revenue"),
+    "baskets": ("baskets", "bought", "revenue"),
+    "watching": ("kuairand", "is_click", "play_seconds"),
+    "likes": ("kuairand", "is_click", "is_like"),
+    "rare-limit": ("kuairand", "is_like", "play_seconds"),
+}
+SHOP = CASES["shop"][1:]
+DROP = 0.02
+PRODUCTION_GRID = [{"num_leaves": leaves, "learning_rate": 0.07} for leaves in (6, 20)]
 
 
-def coverage(seed):
-    train, test = shop(500, LABELS, [seed, 0]), shop(5000, LABELS, [seed, 1])
-    production = train.fit(LSRanker(preference=[1, 0], **SMALL))
-    reference = test.judge(production)
-    for n_queries in (200, 1000):
-        ranker = GuardrailRanker(primary=1, max_drop={0: ALLOWANCE}, random_state=seed, **SMALL)
-        with collected_warnings():  # feasible_ says the same
-            train.fit(
-                ranker, shop(n_queries, LABELS, [seed, n_queries]), reference_model=production
-            )
-        change = test.judge(ranker) / reference - 1
-        yield {
-            "validation queries": n_queries,
-            "claimed": ranker.feasible_,
-            "claimed and broken": ranker.feasible_ and -change[0] > ALLOWANCE,
-            "guarded drop": -change[0],
-            "primary gain": change[1],
+def split(case, seed):
+    """Queries to train on, to certify on and to test on, and the users of the first two."""
+    source, *labels = CASES[case]
+    if source == "shop":
+        return [shop(count, labels, [seed, count]) for count in (1900, 500, 6000)], (None, None)
+    X, y, qid, user = _data.baskets() if source == "baskets" else (*_data.kuairand(), None)
+    tenth = shares(Part(X, y, qid if user is None else user), 10, seed)
+    sides = [tenth < 4, tenth == 4, tenth > 4]
+    users = [None if user is None else user[side] for side in sides[:2]]
+    return [rows(only(Part(X, y, qid), labels), side) for side in sides], users
+
+
+def production_of(part):
+    """A tuned LGBMRanker of the first label, with at most 200 trees."""
+    return tuned(ranker, by_query(only(part, part.y.columns[:1])), PRODUCTION_GRID, 200)
+
+
+def guardrail(drop=DROP, **settings):
+    return GuardrailRanker(
+        primary=1, max_drop={0: drop}, random_state=0, **{"n_jobs": 1} | settings
+    )
+
+
+def changes(test, scores, production):
+    measure = scoring(test)
+    return 100 * (measure(scores) / measure(production) - 1)
+
+
+def gains(case, seed):
+    (train, validation, test), (user, user_val) = split(case, seed)
+    production = production_of(train)
+    old = production.predict(test.X)
+    ours = train.fit(
+        guardrail(), validation, reference_model=production, user=user, user_val=user_val
+    )
+    trees = {"trees": ours.booster_.num_trees(), "ship": ours.certificate_.verdict == "ship"}
+    found = {"guardrail": (ours.predict(test.X), trees)}
+    for name, model in value_models(train, CASES[case][2]).items():
+        pair = production.predict(validation.X), model(validation.X)
+        share = certified_share(*pair, validation, DROP, user_val)
+        found[name] = (old + share * model(test.X), {})
+    for name, (scores, more) in found.items():
+        limited, primary = changes(test, scores, old)
+        broken = limited < -100 * DROP
+        yield {"model": name, "gain %": primary, "limited %": limited, "broken": broken} | more
+
+
+def gain(*cases, n_splits=4):
+    ratios = {}
+    for case in cases or CASES:
+        table = pd.DataFrame(row for seed in range(n_splits) for row in gains(case, seed))
+        means = table.astype({"ship": float}).groupby("model", sort=False).mean()
+        ratios[case] = means["gain %"]["guardrail"] / means["gain %"].drop("guardrail").max()
+        print(case, means.round(2).to_string(), f"over the best peer: {ratios[case]:.3f}", sep="\n")
+    print(f"geometric mean: {np.exp(np.log(list(ratios.values())).mean()):.3f}")
+
+
+def releases(n_lines=3):
+    """Each release has a new, larger log. A model goes live only if its verdict is "ship"."""
+    test, table = shop(6000, SHOP, 0), []
+    for line in range(int(n_lines)):
+        first = live = production_of(shop(1500, SHOP, [line, 0]))
+        for number in range(1, 5):
+            references = first if live is first else {"live": live, "first": first}
+            log = shop(2000 * number, SHOP, [line, number])
+            new = log.fit(guardrail(0.01), reference_model=references)
+            verdict = new.certificate_.verdict
+            live = new if verdict == "ship" else live
+            relevance, revenue = changes(test, live.predict(test.X), first.predict(test.X))
+            table.append((line, number, verdict, revenue, relevance, live.booster_.num_trees()))
+    columns = ["line", "release", "verdict", "revenue %", "relevance %", "trees"]
+    print(pd.DataFrame(table, columns=columns).round(2).to_string(index=False))
+
+
+def with_segments(part, count, largest=None):
+    """With a feature `country`. The first one has the share `largest` of the queries, if given."""
+    chances = None if largest is None else [largest, *[(1 - largest) / (count - 1)] * (count - 1)]
+    countries = np.random.default_rng(count).choice(count, part.qid.max() + 1, p=chances)
+    return part._replace(X=part.X.assign(country=pd.Categorical(countries[part.qid], range(count))))
+
+
+def segments(n_draws=3):
+    test, table = with_segments(shop(9000, SHOP, 0), 3), []
+    for seed in range(int(n_draws)):
+        production = production_of(shop(2000, SHOP, [seed, 0]))
+        old = production.predict(test.X.drop(columns="country"))
+        log = with_segments(shop(6000, SHOP, [seed, 1]), 3)
+        for name, drop in {"0.5% for all": 0.005, "by segment": {0: 0.005, "*": 0.04}}.items():
+            model = log.fit(guardrail(drop), reference_model=production, segment="country")
+            scores = model.predict(test.X)
+            row = {"goal": name, "draw": seed, "revenue %": changes(test, scores, old)[1]}
+            for country in range(3):
+                own = (test.X["country"] == country).to_numpy()
+                row[f"relevance % in {country}"] = changes(rows(test, own), scores[own], old[own])[
+                    0
+                ]
+            table.append(row)
+    print(pd.DataFrame(table).round(2).to_string(index=False))
+
+
+def seconds(function):
+    start = time.perf_counter()
+    function()
+    return time.perf_counter() - start
+
+
+def by_hand(log, production, n_threads=2):
+    certifies = shares(log, 5, seed=2) == 0
+    validation = rows(log, certifies)
+    old = production.predict(validation.X, num_threads=n_threads)
+    for model in value_models(rows(log, ~certifies), "revenue", n_threads).values():
+        certified_share(old, model(validation.X), validation, DROP)
+
+
+def times(*sizes):
+    """Wall time on two threads: the least of three runs, or one run on a large log."""
+    production = production_of(shop(2000, SHOP, 0))
+    shop(100, SHOP, 0).fit(guardrail(n_estimators=3), reference_model=production)  # the kernels
+    for size in map(int, sizes or (2000, 20_000, 200_000)):
+        log = shop(size, SHOP, 1)
+        jobs = {
+            "by hand": lambda log=log: by_hand(log, production),
+            "guardrail": lambda log=log: log.fit(guardrail(n_jobs=2), reference_model=production),
         }
+        if size <= 20_000:
+            forty, limits = with_segments(log, 40), guardrail({"*": DROP}, n_jobs=2)
+            jobs["40 segments"] = lambda log=forty, ranker=limits: log.fit(
+                ranker, reference_model=production, segment="country"
+            )
+        runs = [
+            {x: seconds(job) for x, job in jobs.items()} for _ in range(3 if size < 10**4 else 1)
+        ]
+        least = pd.DataFrame(runs).min()
+        print(f"{size} queries, seconds:", least.round(1).to_dict())
+        print(f"  guardrail over by hand: {least['guardrail'] / least['by hand']:.2f}")
+        if "40 segments" in least:
+            print(f"  40 segments over none: {least['40 segments'] / least['guardrail']:.2f}")
 
+
+def peak_megabytes(is_ours, size):
+    production, log = production_of(shop(500, SHOP, 0)), shop(size, SHOP, 1)
+    with collected_warnings():
+        if is_ours:
+            log.fit(guardrail(n_jobs=2), reference_model=production)
+        else:
+            model = lightgbm.LGBMRanker(verbose=-1, n_jobs=2)
+            model.fit(log.X, log.y["relevance"], group=np.bincount(log.qid))
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def memory(size=200_000):
+    """Each in a process of its own, which also holds the log."""
+    with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
+        ours, theirs = pool.map(peak_megabytes, (True, False), [int(size)] * 2)
+    print(f"guardrail {ours:.0f} MB, LGBMRanker {theirs:.0f} MB: {ours / theirs:.2f}")
+
+
+PARTS = {"gain": gain, "releases": releases, "segments": segments, "time": times, "memory": memory}
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, default=60)
-    rows = [row for seed in range(parser.parse_args().seeds) for row in coverage(seed)]
-    print(pd.DataFrame(rows).groupby("validation queries").mean().round(4).to_string())
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("part", choices=PARTS)
+    parser.add_argument("arguments", nargs="*", help="cases, a number of draws, or sizes")
+    given = parser.parse_args()
+    with collected_warnings():  # the verdicts are in the tables
+        PARTS[given.part](*given.arguments)

@@ -2,7 +2,6 @@
 
 front      FrontRanker's hypervolume over each blend's, at 21 weightings
 sweep      the same for the command line's default sweep, at as many weightings as it has models
-guardrail  GuardrailRanker's gain beside a certified blend's, at the same limit
 goals      a cap and a floor on KuaiRand, beside the best hand-weighted sum
 time       the time of "auto" over that of 100 trees, on rows of MSLR shape
 sweep-time the same for a whole sweep of the simulated shop
@@ -15,13 +14,13 @@ import itertools
 
 import numpy as np
 import pandas as pd
-import scipy.stats
 from sklearn.base import clone
 
 from benchmarks._data import mslr_shaped
 from benchmarks._folds import Part, shop
 from benchmarks.held_out_cases import N_FOLDS, only, rows, scoring, shares, split, stored, timed
-from benchmarks.held_out_peers import PEERS, peer, spread
+from benchmarks.held_out_peers import PEERS, peer
+from benchmarks.value_peers import spread
 from skmlltr import FrontRanker, GuardrailRanker, LSRanker, ParetoSweep, WCMGDARanker
 from skmlltr._support.errors import collected_warnings
 from skmlltr._support.lattice import Lattice
@@ -35,13 +34,8 @@ CASES = {
     "three": ("kuairand", "is_click", "is_like", "play_seconds"),
     "mq2008": ("mq2008", "relevance", "f45"),
 }
-GUARDED = {  # the label with a limit, then the primary
-    "shop": CASES["shop"],
-    "likes": CASES["likes"],
-    "watching": ("kuairand", "is_like", "play_seconds"),
-}
 OURS = {"n_jobs": 1, "random_state": 0}
-N_WEIGHTINGS, N_RESAMPLES, CONFIDENCE = 21, 300, 0.9
+N_WEIGHTINGS, N_RESAMPLES = 21, 300
 
 
 @stored
@@ -68,7 +62,7 @@ def sweep_scores(case, fold):
 
 def blend_scores(name, case, fold, count):
     data, *labels = CASES[case]
-    _, scores, seconds = zip(*(peer(name, data, fold, label) for label in labels), strict=True)
+    scores, seconds = zip(*(peer(name, data, fold, label) for label in labels), strict=True)
     standard = [each / spread(each, split(data, fold)[1].qid) for each in scores]
     return Lattice.within(len(labels), count).points @ standard, sum(seconds)
 
@@ -104,63 +98,6 @@ def against_blends(case, scores_of):
         yield {"peer": name} | figures | {"seconds": seconds, "peer's": their_seconds}
 
 
-def certified_share(production, other, measure, drop):
-    """The most of `other` that can be added, by t tests in a fixed order on all the queries."""
-    asked, passed = (1 - drop) * measure.per_query(production)[:, 0], 0.0
-    for share in np.geomspace(0.01, 100, 200):
-        slack = pd.Series(measure.per_query(production + share * other)[:, 0] - asked)
-        if slack.mean() < scipy.stats.t.ppf(CONFIDENCE, slack.count() - 1) * slack.sem():
-            break
-        passed = share
-    return passed
-
-
-@stored
-def guarded_changes(case, fold, drop):
-    """Each one's relative change in both labels. Half of the test queries are for validation."""
-    data, *labels = GUARDED[case]
-    train, test = (only(part, labels) for part in split(data, fold))
-    halves, found = [shares(test, 2, seed=3) == half for half in (0, 1)], {}
-    validation, fresh = (rows(test, half) for half in halves)
-    model, old, _ = peer("tuned LGBMRanker", data, fold, labels[0])
-    for name in list(PEERS)[1:]:
-        new = peer(name, data, fold, labels[1])[1]
-        new = new * spread(old, test.qid) / spread(new, test.qid)
-        share = certified_share(old[halves[0]], new[halves[0]], scoring(validation), drop)
-        found[f"blend with {name}"] = (old + share * new)[halves[1]]
-    references = {
-        "with the model": {"reference_model": model},
-        "with scores": {"reference_scores_val": old[halves[0]]},
-    }
-    for name, reference in references.items():
-        ranker = GuardrailRanker(primary=1, max_drop={0: drop}, **OURS)
-        with collected_warnings():
-            train.fit(ranker, validation, **reference)
-        found[name] = ranker.predict(fresh.X) if ranker.feasible_ else old[halves[1]]
-    measure = scoring(fresh)
-    before = measure.per_query(old[halves[1]])
-    return {
-        name: (measure.per_query(s) - before) / measure.mean(before) for name, s in found.items()
-    }
-
-
-def guardrail(case):
-    for drop in (0.01, 0.03):
-        folds = [guarded_changes(case, fold, drop) for fold in range(N_FOLDS[GUARDED[case][0]])]
-        changes = {name: 100 * np.vstack([fold[name] for fold in folds]) for name in folds[0]}
-        blends = (change for name, change in changes.items() if name.startswith("blend"))
-        best = max(blends, key=lambda change: np.nanmean(change[:, 1]))
-        for name, change in changes.items():
-            guarded, primary = np.nanmean(change, axis=0)
-            margin = 1.96 * pd.Series((change - best)[:, 1]).sem()
-            figures = {
-                "guarded %": guarded,
-                "primary %": primary,
-                "± against the best blend": margin,
-            }
-            yield {"limit": drop, "ranker": name} | figures
-
-
 def goals(fold):
     """The limits ask for videos a tenth shorter than at random, and twice the little-shown."""
     labels, measures = (
@@ -177,7 +114,7 @@ def goals(fold):
         measure=measures, **OURS,
     )  # fmt: skip
     ours = measure(train.fit(ranker, validation).predict(fresh.X))
-    regressed = peer("tuned LGBMRegressor", "kuairand", int(fold), "play_seconds")[1][~certifies]
+    regressed = peer("tuned LGBMRegressor", "kuairand", int(fold), "play_seconds")[0][~certifies]
     columns = np.array([regressed, -fresh.y["duration"], fresh.y["little_shown"]])
     columns /= columns.std(axis=1, keepdims=True)
     steps = np.geomspace(0.1, 3, 30)
@@ -216,7 +153,6 @@ def sweep_time(n_queries):
 PARTS = {
     "front": (lambda case: against_blends(case, front_scores), CASES),
     "sweep": (lambda case: against_blends(case, sweep_scores), [c for c in CASES if c != "three"]),
-    "guardrail": (guardrail, GUARDED),
     "goals": (goals, ["0", "1"]),
     "time": (time, ["3000000"]),
     "sweep-time": (sweep_time, ["1000"]),

@@ -1,11 +1,14 @@
 """One-label models as a careful user would train them, to be blended by hand."""
 
+from types import SimpleNamespace
+
 import lightgbm
 import numpy as np
 import pandas as pd
 
 from benchmarks._folds import Part
 from benchmarks.held_out_cases import AMOUNTS, only, rows, scoring, shares, split, stored, timed
+from benchmarks.value_peers import value_models
 
 QUIET = {"n_jobs": 1, "verbose": -1, "random_state": 0, "force_row_wise": True}
 HEAVY = {"min_child_samples": 100, "colsample_bytree": 0.5, "subsample": 0.7, "subsample_freq": 1}
@@ -47,7 +50,7 @@ def regressor(part, settings, **fitting):
     return lightgbm.LGBMRegressor(**QUIET, **settings).fit(part.X, part.y.iloc[:, 0], **fitting)
 
 
-def tuned(fit, part):
+def tuned(fit, part, grid=GRID, most_trees=MOST_TREES):
     """The best of the grid, stopped early on the label's measure, and then trained on all."""
     held = shares(part, 5, seed=1) == 0
     rest, held = rows(part, ~held), rows(part, held)
@@ -60,10 +63,10 @@ def tuned(fit, part):
         curve.append(curve[-1] if len(curve) % CHECKED_EVERY else measure(scores)[0])
         return "measure", curve[-1], True
 
-    for settings in GRID:
+    for settings in grid:
         curve = []
         stop = lightgbm.early_stopping(PATIENCE, verbose=False)
-        longest = settings | {"n_estimators": MOST_TREES, "metric": "None"}
+        longest = settings | {"n_estimators": most_trees, "metric": "None"}
         fit(rest, longest, **watched, eval_metric=metric, callbacks=[stop])
         results.append((max(curve), settings | {"n_estimators": int(np.argmax(curve)) + 1}))
     return fit(part, max(results, key=lambda result: result[0])[1])
@@ -99,24 +102,28 @@ def with_text_categories(X):
     )
 
 
+def value_model(part):
+    """Two parts for an amount or a label of 0 and 1, and a tuned ranker for grades."""
+    label = part.y.iloc[:, 0]
+    if label.name in ("revenue", "play_seconds") or label.isin([0, 1]).all():
+        return SimpleNamespace(predict=value_models(part, label.name)["two parts"])
+    return tuned(ranker, part)
+
+
 PEERS = {
     "LGBMRanker": lambda part: ranker(part, {}),
     "tuned LGBMRanker": lambda part: tuned(ranker, part),
     "tuned LGBMRegressor": lambda part: tuned(regressor, part),
     "CatBoostRanker": catboost_ranker,
+    "value model": value_model,
 }
 
 
 @stored
 def peer(name, data, fold, label):
-    """The model, its scores on the test rows, and the CPU seconds of its fit."""
+    """Its scores on the test rows, and the CPU seconds of its fit."""
     train, test = split(data, fold)
     model, seconds = timed(PEERS[name], by_query(only(train, [label])))
     if name == "CatBoostRanker":
-        return model, model.predict(with_text_categories(test.X), thread_count=1), seconds
-    return model, model.predict(test.X), seconds
-
-
-def spread(scores, qid):
-    """The standard deviation within queries, by which a blend divides each model's scores."""
-    return float(np.std(scores - pd.Series(scores).groupby(qid).transform("mean"))) or 1.0
+        return model.predict(with_text_categories(test.X), thread_count=1), seconds
+    return model.predict(test.X), seconds

@@ -24,9 +24,11 @@ LONG_TIME = TIME + np.arange(len(X)) % 8 * 900  # each query lasts as long as th
 
 @pytest.mark.parametrize("kind", RANKERS)
 def test_unknown_rows_and_rows_of_no_weight_are_as_if_dropped(kind):
-    dropped = quick(kind).fit(X[KNOWN], y[KNOWN], qid=qid[KNOWN])
-    unknown = quick(kind, missing_labels="unknown").fit(X, y[KNOWN].reindex(y.index), qid=qid)
-    weightless = quick(kind).fit(X, y, qid=qid, sample_weight=KNOWN)
+    # Without users, random draws go by a query's feature rows, of which some are dropped here.
+    ids = {"qid": qid, "user": qid}
+    dropped = quick(kind).fit(X[KNOWN], y[KNOWN], qid=qid[KNOWN], user=qid[KNOWN])
+    unknown = quick(kind, missing_labels="unknown").fit(X, y[KNOWN].reindex(y.index), **ids)
+    weightless = quick(kind).fit(X, y, sample_weight=KNOWN, **ids)
     for ranker in (unknown, weightless):
         assert_array_equal(ranker.predict(X), dropped.predict(X))
     score = dropped.score(X[KNOWN], y[KNOWN], qid=qid[KNOWN])
@@ -251,6 +253,7 @@ def test_a_limit_holds_against_each_of_two_references():
     weak = quick().fit(X[few], y["relevance"][few], qid=qid[few])
     limits = {"primary": 1, "max_drop": {0: 0.02}, "min_ndcg": None, **settings}
     held_out = {"qid": qid, "X_val": X, "y_val": y, "qid_val": qid}
+    earlier = branded(300, seed=1)[:2]
     columns = np.column_stack([weak.predict(X), strong.predict(X)])
     levels = [ndcg_score(y["relevance"], scores, qid=qid) for scores in columns.T]
     assert levels[0] < 0.97 * levels[1]
@@ -258,9 +261,9 @@ def test_a_limit_holds_against_each_of_two_references():
         {"reference_model": {"last": weak, "first": strong}},
         {"reference_scores_val": columns},
     ):
-        ranker = quick(GuardrailRanker, **limits).fit(X, y, **held_out, **given)
+        ranker = quick(GuardrailRanker, **limits).fit(*earlier, **held_out, **given)
         assert ranker.feasible_
         assert_allclose(ranker.constraints_["relevance"]["reference"], levels[1])
         assert ndcg_score(y["relevance"], ranker.predict(X), qid=qid) >= 0.98 * levels[1]
-    with pytest.raises(ValueError, match=r"reference_model was fitted on\. Missing: 'noise'"):
+    with pytest.raises(ValueError, match="reads features that X does not have: 'noise'"):
         ranker.fit(X.drop(columns="noise"), y, qid=qid, reference_model=strong)
