@@ -29,7 +29,7 @@ def stopped_early(part, target, objective, n_threads, among=True):
 
 
 def value_models(part, label, n_threads=1):
-    """By name, functions from X to scores. The two-part model is told the price, if there is one."""
+    """By name, functions from X to scores. The two-part model is told any price."""
     amount = part.y[label].to_numpy()
 
     def price(X):

@@ -68,7 +68,7 @@ class Mixes:
     evaluation: Evaluation
     empty: Forest  # a model without trees
     blocks: Sequence[Sequence[Tree]]  # the first holds the trees that were kept of the base
-    weights: np.ndarray  # rankings x blocks, and 0 for a reference
+    weights: np.ndarray  # rankings x blocks. The first block's is 1 or 0, and a reference's are 0
     production: Sequence[Tree]
     route: Route | None
 
@@ -81,15 +81,11 @@ class Mixes:
         """The chosen model, its features, and the block that each of its trees comes from."""
         chosen = [choice.default, *choice.picks.tolist()]
         used = np.flatnonzero(self.weights[chosen].any(axis=0)).tolist()
-        first_weight = self.weights[choice.default, 0]
 
         def trees_of(ranking: int) -> Sequence[Tree]:
             if ranking == self.evaluation.production:
                 return self.production
             weights = self.weights[ranking]
-            # A segment's scores may have any scale. On this one, all share the base's trees.
-            factor = first_weight / weights[0] if first_weight and weights[0] else 1
-            weights = np.append(first_weight, weights[1:] * factor) if factor != 1 else weights
             return [scaled(tree, weights[block]) for block in used for tree in self.blocks[block]]
 
         trees, schema = assembled(choice, trees_of, self.route, schema)

@@ -84,7 +84,9 @@ class Mixer:
 
     def finished(self, evaluation: Evaluation, production: Sequence[Tree]) -> Mixes:
         parts = self._parts
-        weights = parts.scale * np.array(self.mixes) @ parts.weights
+        weights = np.array(self.mixes) @ parts.weights
+        # A ranking has no scale, so the base's trees can stay as they are, in every segment.
+        weights /= np.where(weights[:, :1] > 0, weights[:, :1], 1)
         return Mixes(
             evaluation=evaluation,
             empty=parts.empty,

@@ -36,7 +36,7 @@ class Parts:
     block_scores: np.ndarray  # blocks x validation rows
     weights: np.ndarray  # parts x blocks
     base_shares: np.ndarray  # how much of the base each part holds
-    scale: float  # the base's spread, which the new model keeps
+    scale: float  # the spread of the base's own scores
 
 
 @dataclass(frozen=True, eq=False)

@@ -27,13 +27,17 @@ def earlier_certificate(references: Mapping[str, object]) -> Certificate | None:
     return getattr(next(iter(references.values()), None), "certificate_", None)
 
 
-def announce(certificate: Certificate, on_infeasible: str) -> None:
-    """Warn of any verdict but "ship". With "raise", a missed limit is an error instead."""
+def announce(certificate: Certificate, on_infeasible: str, nearest: str = "") -> None:
+    """Warn of any verdict but "ship". With "raise", a missed limit is an error instead.
+
+    `nearest` names the candidate that the certificate is of.
+    """
     message = " ".join(certificate.reasons)
     if not certificate.feasible and on_infeasible == "raise":
-        error = InfeasibleError(f"No candidate meets the limits. {message}")
+        named = f" The nearest is {nearest}." if nearest else ""
+        error = InfeasibleError(f"No candidate meets the limits.{named} {message}")
         error.certificate = certificate
         raise error
     if certificate.verdict != "ship":
-        nearest = "" if certificate.feasible else " A limit was not met, so feasible_ = False."
-        warn_caller(message + nearest, VerdictWarning)
+        missed = "" if certificate.feasible else " A limit was not met, so feasible_ = False."
+        warn_caller(message + missed, VerdictWarning)

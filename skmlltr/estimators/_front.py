@@ -183,7 +183,7 @@ class FrontRanker(BaseRanker):
         goal.check_reachable(evaluation.sample.axes)
         choice = certify(evaluation, goal)
         certificate = after(choice.certificate, earlier_certificate(models))
-        announce(certificate, "raise")
+        announce(certificate, "raise", f"at({grid[choice.default].round(3).tolist()})")
 
         def trees_of(ranking: int) -> Sequence[Tree]:
             return self._forest_at(grid[ranking]).trees

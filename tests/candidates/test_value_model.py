@@ -1,3 +1,4 @@
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,7 +68,11 @@ def test_the_price_is_found_among_the_features():
 
 
 def test_an_amount_that_is_mostly_zero_is_its_chance_times_its_price():
-    assert correlation(modelled(REVENUE), CHANCE * X["price"]) > 0.96
+    truth, ours = CHANCE * X["price"], modelled(REVENUE)
+    tweedie = lightgbm.LGBMRegressor(objective="tweedie", num_leaves=8, verbose=-1, n_jobs=1)
+    theirs = tweedie.fit(X, REVENUE).predict(X)
+    ours, theirs = (np.log(scores / truth).std() for scores in (ours, theirs))
+    assert ours < 0.7 * theirs
 
 
 def test_one_freak_order_does_not_steer_it():

@@ -87,14 +87,14 @@ def hold_outs(monkeypatch):
 
 @pytest.mark.parametrize("kind", RANKERS)
 def test_a_ranker_holds_out_the_latest_queries(kind, hold_outs):
-    quick(kind, early_stopping_rounds=2).fit(X, y, qid=qid, time=TIME)
+    quick(kind, early_stopping_rounds=2, validation_fraction=0.2).fit(X, y, qid=qid, time=TIME)
     assert hold_outs[0] == (4770, 4800)
 
 
 @pytest.mark.parametrize("kind", [LSRanker, GuardrailRanker])
 def test_a_long_query_trains_only_up_to_the_first_held_out_row(kind):
     gaps = y.assign(revenue=y["revenue"].where(np.arange(len(X)) % 8 > 3))
-    ranker = quick(kind, early_stopping_rounds=2, missing_labels="unknown")
+    ranker = quick(kind, early_stopping_rounds=2, validation_fraction=0.2, missing_labels="unknown")
     with pytest.warns(UserWarning, match="later than the first held-out row"):
         scores = ranker.fit(X, gaps, qid=qid, time=LONG_TIME).predict(X)
     held_out = pd.Series(TIME).groupby(qid).transform("min").to_numpy() >= 4800

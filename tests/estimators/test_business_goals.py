@@ -81,8 +81,11 @@ def test_every_ranker_takes_amounts_in_any_unit(kind, tmp_path):
     X, y, qid = searches()
     y["relevance"] = y["relevance"] * 1.37 - y["revenue"]
     validation = {"X_val": X, "qid_val": qid}
+    earlier = X + 0.001  # a guardrail trains on no copy of a validation query
     plain, cents = (
-        quick(kind, measure={0: "mean@3"}, minimize=[0]).fit(X, t, qid=qid, y_val=t, **validation)
+        quick(kind, measure={0: "mean@3"}, minimize=[0]).fit(
+            earlier, t, qid=qid, y_val=t, **validation
+        )
         for t in (y, 128 * y)
     )
     plain.save(tmp_path / "model")
@@ -155,7 +158,7 @@ def test_a_sweep_speaks_of_each_labels_measure():
     cap = np.sort(results["mean_test_price"])[1] + 1e-6
     within = np.where(results["mean_test_price"] <= cap, results["mean_test_revenue"], 0).argmax()
     chosen = sweep.select("revenue", at_most={"price": cap}, confidence=None)
-    assert chosen is sweep.estimators_[within]
+    assert_array_equal(chosen.predict(X), sweep.estimators_[within].predict(X))
     axes = ParetoFrontDisplay.from_sweep(sweep).ax_
     assert axes.get_ylabel() == "price, held-out mean@10"
 

@@ -56,7 +56,8 @@ def test_a_ranker_can_continue_itself():
 @pytest.mark.filterwarnings(IGNORE_MISSED_TARGETS)
 @pytest.mark.parametrize("kind", RANKERS)
 def test_every_ranker_continues_into_one_model(kind, tmp_path):
-    initial, validation = lgbm(), {"X_val": X, "y_val": y, "qid_val": qid}
+    X_val, y_val, _ = branded(seed=1)
+    initial, validation = lgbm(), {"X_val": X_val, "y_val": y_val, "qid_val": qid}
     if kind is skmlltr.FrontRanker:
         with pytest.raises(ValueError, match="init_model"):
             quick(kind).fit(X, y, qid=qid, init_model=initial)
@@ -65,7 +66,8 @@ def test_every_ranker_continues_into_one_model(kind, tmp_path):
     ranker.save(tmp_path / "model")
     loaded = skmlltr.load(tmp_path / "model")
     assert_continues(loaded, initial.predict(X), X)
-    assert_allclose(loaded.history_["val_ndcg"][-1], ndcg_score(y, loaded.predict(X), qid=qid))
+    held_out = ndcg_score(y_val, loaded.predict(X_val), qid=qid)
+    assert_allclose(loaded.history_["val_ndcg"][-1], held_out)
 
 
 SOURCES = {

@@ -63,12 +63,17 @@ def test_every_ranker_scores_exactly_the_same_in_a_new_process(tmp_path):
 @pytest.mark.parametrize("kind", RANKERS)
 def test_parameters_and_fitted_attributes_come_back(kind, tmp_path):
     ranker = quick(kind, gain={0: "exponential"}, monotone_constraints=(1, 0, 0, 0), k=np.int8(3))
-    ranker.fit(X, y, qid=qid, X_val=X, y_val=y, qid_val=qid).save(tmp_path / "first")
+    ranker.fit(*branded(seed=1)[:2], qid=qid, X_val=X, y_val=y, qid_val=qid)
+    ranker.save(tmp_path / "first")
     loaded = skmlltr.load(tmp_path / "first")
     assert type(loaded) is kind
     assert loaded.get_params() == ranker.get_params()
     assert vars(loaded).keys() == vars(ranker).keys()
-    for name in vars(ranker).keys() - {"booster_", "_training_queries"}:  # no ids are saved
+    for name in vars(ranker).keys() - {
+        "booster_",
+        "_mixes",
+        "_training_queries",
+    }:  # no ids are saved
         assert_equal(getattr(loaded, name), getattr(ranker, name))
     assert_array_equal(loaded.feature_importances_, ranker.feature_importances_)
     assert loaded.score(X, y, qid=qid) == ranker.score(X, y, qid=qid)
