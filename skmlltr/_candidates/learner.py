@@ -52,7 +52,8 @@ class Learner:
         scores = first
         gradient, hessian = loss(scores[: len(codes)])
         improvements: list[float] = []
-        for round in progress_bar(range(self._most_rounds), desc=self.name, shown=job.verbose):
+        rounds = range(self._most_rounds)  # most fits stop early, so the bar is cleared
+        for round in progress_bar(rounds, desc=self.name, leave=False, shown=job.verbose):
             bag = (lots(groups, job.rng) <= share * 2.0**64)[codes]
             in_bag = (np.multiply(part, bag, dtype=np.float32) for part in (gradient, hessian))
             turn = {"extra_trees": round % 2 == 1} if alternates else {}

@@ -50,8 +50,17 @@ def label_figures(ranker: BaseRanker, figures: ByLabel) -> dict[str, dict[str, A
     }
 
 
-def certified_gains(certificate: Certificate) -> list[Row]:
-    """The certificate's gain over production, in the form of `uncertified_gains`."""
+def gains_of(ranker: BaseRanker, logs: Mapping[str, Log]) -> list[Row]:
+    """Over production: the certificate's, if there is one."""
+    if hasattr(ranker, "certificate_"):
+        return _certified_gains(ranker.certificate_)
+    log = logs.get("validation") or logs.get("train")
+    if log is None or not log.roles.references:
+        return []
+    return _uncertified_gains(ranker, log, is_held_out="validation" in logs)
+
+
+def _certified_gains(certificate: Certificate) -> list[Row]:
     gain = certificate.gain
     if gain is None or gain.reference_name is None:
         return []
@@ -67,14 +76,11 @@ def certified_gains(certificate: Certificate) -> list[Row]:
     return [row]
 
 
-def uncertified_gains(ranker: BaseRanker, logs: Mapping[str, Log]) -> list[Row]:
+def _uncertified_gains(ranker: BaseRanker, log: Log, is_held_out: bool) -> list[Row]:
     """The primary label, or else each, against each reference. On held-out queries, if any."""
-    log = logs.get("validation", logs["train"])
-    if not log.roles.references:
-        return []
     data = data_of(ranker, log)
     held_out = np.ones(len(data.queries), bool)
-    if "validation" not in logs:
+    if not is_held_out:
         numbered = replace(data, references=data.queries.codes[np.newaxis])
         held_out = ~np.isin(range(len(data.queries)), training_part(ranker, numbered).references)
     if held_out.any():

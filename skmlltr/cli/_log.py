@@ -13,7 +13,7 @@ from skmlltr.cli.tables.features import prediction_features, training_data
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import Targets, check_later, targets
 from skmlltr.cli.tables.values import column
-from skmlltr.estimators._seam import BaseRanker
+from skmlltr.estimators._seam import BaseRanker, schema_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,11 @@ class Log:
         n_queries = len(pd.unique(self.targets["qid"]))
         return {"rows": n_rows, "queries": n_queries, "features": n_features}
 
+    def runnable(self, production: Mapping[str, BaseRanker]) -> Mapping[str, BaseRanker]:
+        """These models, if all references can run on the features. Else their scores must do."""
+        can_run = not self.roles.reference and all(map(self._can_run, production.values()))
+        return production if can_run else {}
+
     def arguments(
         self, production: Mapping[str, BaseRanker] | None = None, by_segment: bool = True
     ) -> dict[str, Any]:
@@ -68,6 +73,16 @@ class Log:
         if self.roles.segment and by_segment:
             given["segment"] = self._segment(X)
         return given
+
+    def _can_run(self, model: BaseRanker) -> bool:
+        X = self.features
+        names = feature_names(model, self.table)
+        if schema_of(model).names is None and (names != list(X) or self.roles.page_cap):
+            return False
+        if not set(names) <= set(X):
+            return False
+        categorical = {name for name in names if X[name].dtype == "category"}
+        return categorical == set(categories(model, self.table))
 
     def _segment(self, X: pd.DataFrame) -> str | pd.Series:
         """Its name, if it is a feature: then each segment can get its own trade-off."""

@@ -1,5 +1,6 @@
 """Loading a saved model, and finding its features in a table."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -20,6 +21,10 @@ def load_model(path: Path) -> BaseRanker:
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Take a model from a sweep with skmlltr select.")
     return load(path)
+
+
+def load_models(files: Iterable[str]) -> dict[str, BaseRanker]:
+    return {file: load_model(Path(file)) for file in files}
 
 
 def models_and_data(files: list[Path], format: str | None) -> tuple[list[Path], list[Path]]:

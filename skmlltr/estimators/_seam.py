@@ -3,7 +3,7 @@
 They use its public names and these, and never its private members.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from skmlltr._certify.goal import Goal
 from skmlltr._data.features import Schema
 from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.ranking_data import RankingData
+from skmlltr._data.tables import Table
 from skmlltr._goals.ray import Ray
 from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr.estimators._base import BaseRanker
@@ -25,6 +26,7 @@ from skmlltr.estimators._certified import announce, certified, earlier_certifica
 from skmlltr.estimators._check import checked_as, checking, fitted_ranker, goal_to_check
 from skmlltr.estimators._constrained import ConstrainedRanker
 from skmlltr.estimators._foreign import refuse_arguments
+from skmlltr.estimators._front import FrontRanker
 from skmlltr.estimators._guardrail import GuardrailRanker
 from skmlltr.estimators._initial import Model, continued
 from skmlltr.estimators._positions import check_correctable, examined, fitted_bias, stated_bias
@@ -82,6 +84,7 @@ __all__ = [
     "fitted_bias",
     "fitted_measures",
     "fitted_ranker",
+    "front_evaluator",
     "goal_to_check",
     "inner_ranker",
     "learn_features",
@@ -150,6 +153,12 @@ def remember_columns(ranker: BaseRanker, roles: Mapping[str, Any]) -> None:
 
 def reselected(guardrail: GuardrailRanker, goal: Goal) -> GuardrailRanker:
     return guardrail._reselect(goal)
+
+
+def front_evaluator(front: FrontRanker, **arguments: Table) -> Callable[[Goal], Evaluation]:
+    """For any goal, what `select` would choose from. `arguments` are its data."""
+    data = front._held_out(**arguments)
+    return lambda goal: front._evaluated(data, goal)[1]
 
 
 def takes_reference(ranker: BaseRanker | type[BaseRanker]) -> bool:

@@ -12,6 +12,7 @@ import scipy.stats
 from sklearn.base import clone
 
 import skmlltr
+from skmlltr._certify.certify import certify
 from skmlltr.cli import main
 from skmlltr.datasets import make_shop_search
 from skmlltr.metrics import ranking_score
@@ -84,10 +85,12 @@ def test_train_needs_only_a_goal_and_gives_what_python_gives(run):
 
 
 def test_by_default_the_features_are_productions(run):
-    result = run(f"train log.csv {GOAL} {LIVE} --user buyer {SMALL[:-3]} --out m")
+    result = run(f"train log.csv {GOAL} {LIVE} --drop buyer {SMALL[:-3]} --out m")
     assert list(skmlltr.load("m").feature_names_in_) == SERVED
-    assert "Not used: 'rating', 'bought', 'country', 'seller'. --keep-feature" in result.err
-    assert "100%" in result.err
+    assert (
+        "Not used: 'rating', 'bought', 'buyer', 'country', 'seller'. --keep-feature" in result.err
+    )
+    assert "relevance:" in result.err  # a progress bar
 
 
 def test_doubtful_columns_are_refused_with_options_that_work(run, refused):
@@ -118,6 +121,9 @@ def test_an_outcome_is_never_silently_a_feature(refused, outcome):
     given = f"{GOAL} --drop bought,buyer,country,seller --out m"
     for further in ("", LIVE, "--labels relevance,revenue --method guardrail"):
         assert "add: --drop late (" in refused(f"train a.csv {given} {further}")
+    given = given.replace(GOAL, "--labels relevance,revenue")
+    for command in ("sweep", "train --method front"):
+        assert "add: --drop late (" in refused(f"{command} a.csv {given}")
 
 
 def test_positions_are_not_silently_ignored(refused):
@@ -173,12 +179,34 @@ def test_select_gives_a_saved_guardrail_other_limits(run):
     same, new = skmlltr.load("same"), skmlltr.load("new")
     same_model(same, new, pd.read_csv("next.csv"))
     assert same.certificate_.to_dict() == new.certificate_.to_dict()
+    surer = run("select new --confidence 0.95 --out surer --json").json["certificate"]["goal"]
+    assert (surer["limits"][0]["amount"], surer["confidence"]) == (0.15, 0.95)
     bolder = run("select new --max-drop relevance=60% --out m --json").json["certificate"]
     assert bolder["gain"]["change"] > new.certificate_.gain.change
     assert run(f"check m next.csv {LIVE} --json").json["certificate"]["n_users"] == 100
     result = run("select new --at-least relevance=0.99 --out none --json", status=3)
     assert (result.json["model"], result.json["certificate"]["verdict"]) == (None, "keep")
     assert not Path("none").exists()
+
+
+def test_a_fronts_page_repeats_the_options_for_its_data(run, monkeypatch):
+    pages = []
+    for command in ("train", "select"):
+        written = f"skmlltr.cli.commands.{command}.write_report"
+        monkeypatch.setattr(written, lambda page, _: pages.append(page))
+    data = "--labels relevance,revenue --user buyer --weight revenue=price --fill-label revenue=0"
+    options = f"--features title_match,semantic_similarity,rating --method front {SMALL}"
+    run(f"train log.csv {data} {options} --validation next.csv --out front --report a.html")
+    assert len(pages[0].evaluation.candidates) > 20
+    run(f"{shlex.join(pages[0].select[1:])} {GOAL} --out a")
+    data += " --reference rating --segment country --page-cap seller=3 --separator ,"
+    first = run(f"select front --data next.csv {data} {GOAL}@each --out b --report b.html --json")
+    again = run(f"{shlex.join(pages[1].select[1:])} {GOAL}@each --out c --json")
+    assert first.json["certificate"] == again.json["certificate"]
+    assert (
+        certify(pages[1].evaluation, pages[1].goal).certificate.to_dict()
+        == again.json["certificate"]
+    )
 
 
 def test_check_gives_what_python_gives_without_being_told_the_columns(run):

@@ -129,6 +129,27 @@ def test_the_command_line_trains_on_a_parquet_folder(client, table, tmp_path, ca
         assert cause in capsys.readouterr().err
 
 
+def test_the_main_road_with_a_report(client, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X, y, qid = make_shop_search(200, random_state=0)
+    log = X[["title_match", "price"]].join(y[["relevance", "revenue", "purchase"]])
+    log = log.assign(qid=qid, user=qid // 2, seller=log.index % 9, old=-log["title_match"])
+    log["country"] = np.array(["DE", "FR"])[qid % 2]
+    dd.from_pandas(log, npartitions=2).to_parquet("log", write_index=False)
+    words = (
+        "train log --primary revenue --max-drop relevance=9%@each --segment country --json "
+        "--page-cap seller=2 --n-estimators 3 --confidence none --out m --report page.html "
+        f"--reference old --quiet --scheduler {client.scheduler.address}"
+    ).split()
+    assert main(words) == 2
+    assert "add: --user user --drop purchase" in capsys.readouterr().err
+    assert main([*words, "--user", "user", "--drop", "purchase"]) == 0
+    printed = json.loads(capsys.readouterr().out)
+    assert printed["features"] == ["title_match", "price", "country"]
+    assert 10 < printed["certificate"]["n_users"] < printed["certificate"]["n_queries"]
+    assert (tmp_path / "page.html").exists()
+
+
 def test_a_worker_without_rows_sits_out(client, table):
     one_query = table.head(100).assign(qid=7)
     ranker = spread(LSRanker(**SMALL), client, one_query, one_query.iloc[:0])

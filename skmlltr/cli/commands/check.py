@@ -17,7 +17,7 @@ from skmlltr.cli._ending import NOT_MET
 from skmlltr.cli._goal import GoalOptions
 from skmlltr.cli._log import Log
 from skmlltr.cli._measuring import Measure, MeasureOptions
-from skmlltr.cli._models import load_model
+from skmlltr.cli._models import load_model, load_models
 from skmlltr.cli._options import Data, Model, Overwrite, option
 from skmlltr.cli._report_options import ReportFile, Time, check_report, facets_of, source_of
 from skmlltr.cli._reporting import models_report, with_breakdowns, write_report
@@ -75,12 +75,12 @@ def check(
     arguments.pop("time", None)
     measures = MeasureOptions(measure=measure).stated(labels)
     measures = {label: text for label, text in measures.items() if text != "auto"}
+    earlier = None if roles.reference else earlier_certificate(load_models(roles.reference_model))
     with threads(None):
         judged, evaluate = checking(
             ranker, goal, measures, roles.page_cap, roles.unknown_label, **arguments
         )
         evaluation = evaluate(judged)
-        earlier = _earlier(roles)
         certificate = after(certify(evaluation, goal).certificate, earlier)
         if report:
             page = models_report(evaluation, goal, {str(model): model}, source_of(data))
@@ -117,11 +117,6 @@ def _roles(ranker: BaseRanker, given: JudgingColumns, goal: Goal) -> Columns:
             "in --reference-model, or a column of its scores in --reference."
         )
     return roles
-
-
-def _earlier(roles: Columns) -> Certificate | None:
-    first = [] if roles.reference else roles.reference_model[:1]
-    return earlier_certificate({name: load_model(Path(name)) for name in first})
 
 
 def _headline(certificate: Certificate, passed: bool) -> str:

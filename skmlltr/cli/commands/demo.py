@@ -119,11 +119,12 @@ def _run(command: str, terminal: Terminal) -> Any:
 def _lines(record: dict[str, Any], out: Path, report: Path) -> list[str]:
     later = record["check"]["certificate"]
     status = later["limits"][0]["status"]
+    outcome = {"holds": "holds", "broken": "is broken", "unclear": "is too close to call"}[status]
     return [
         *record["certificate"]["reasons"],
         "",
-        f"On the next week's log, revenue changes by {later['gain']['change'] or 0:+.1%}, and the "
-        f"limit on relevance {'holds' if status == 'holds' else f'is {status}'}.",
+        f"On the next week's log, revenue changes by {later['gain']['change'] or 0:+.1%} and "
+        f"relevance by {later['changes']['relevance']:+.1%}. The limit of 2% {outcome}.",
         f"The shop is simulated. These commands ran in {out}, and work on your own log too:",
         "",
         *(f"  skmlltr {command}" for command in record["commands"]),

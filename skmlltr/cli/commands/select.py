@@ -9,13 +9,15 @@ from typing import Annotated, Any, NamedTuple
 from skmlltr._certify.goal import Goal
 from skmlltr._support.errors import InfeasibleError
 from skmlltr._support.wording import flag_of
+from skmlltr.cli._front_page import front_page
 from skmlltr.cli._goal import GoalOptions
 from skmlltr.cli._log import Log
-from skmlltr.cli._models import load_model
+from skmlltr.cli._models import load_model, load_models
 from skmlltr.cli._options import Overwrite, Repeated, argument, option, panel, per_label
+from skmlltr.cli._report_options import check_report
+from skmlltr.cli._reporting import write_report
 from skmlltr.cli._saving import finish, save
 from skmlltr.cli._terminal import Terminal, figure, table
-from skmlltr.cli._training_roles import is_readable
 from skmlltr.cli.run_folder.folder import RunFolder, model_file
 from skmlltr.cli.run_folder.results import measure_title
 from skmlltr.cli.tables.columns import JudgingColumns, remember
@@ -45,6 +47,9 @@ def select(
         list[Path] | None, _front("Held-out queries to judge on.", metavar="FILE")
     ] = None,
     at: Annotated[Repeated, _front("Take these weights, unjudged.", metavar="LABEL=X")] = None,
+    report: Annotated[
+        Path | None, _front("Also write a page of what other limits give.", metavar="FILE")
+    ] = None,
     columns: JudgingColumns,
     file: FileOptions,
 ) -> None:
@@ -60,7 +65,9 @@ def select(
     if not source.exists():
         raise ValueError(f"There is no folder or file {source}.")
     inputs = RunFolder(source).files() if source.is_dir() else [source, *(data or ())]
-    check_output(out, overwrite, [*inputs, *map(Path, columns.reference_model)])
+    inputs += map(Path, columns.reference_model)
+    check_output(out, overwrite, inputs)
+    check_report(report, overwrite, [*inputs, out])
     model = None if source.is_dir() else load_model(source)
     if hasattr(model, "at"):
         if bool(weights) == bool(data) or (weights and stated):
@@ -69,6 +76,8 @@ def select(
         raise ValueError(f"--data and --at are for a front model. {source} needs neither.")
     if data is None:
         _refuse_unused(source, columns, file)
+        if report:
+            raise ValueError(f"Here --report needs --data. Use: skmlltr report {source}")
 
     with _printing_a_refusal(terminal):
         if model is None:
@@ -77,10 +86,16 @@ def select(
             shares = [weights.get(label, 0.0) for label in model.label_names_]
             chosen = _with_weights(model.at(weights), shares)
         elif data:
-            chosen = _from_front(model, stated, data, columns, file)
+            wanted = _goal(model.label_names_, stated)
+            log = Log.for_model(model, data, columns.completed(model), file)
+            model.set_params(missing_labels=log.roles.missing_labels)
+            model.set_params(page_cap=log.roles.page_cap or None)
+            if report:  # first, since it shows what other limits would give if these are missed
+                write_report(front_page(model, source, wanted, log, data, file), report)
+            chosen = _from_front(model, stated, log)
         else:
             chosen = _from_guardrail(model, source, stated)
-    finish(chosen.model, save(chosen.model, out), None, terminal, chosen.document, chosen.lines)
+    finish(chosen.model, save(chosen.model, out), report, terminal, chosen.document, chosen.lines)
 
 
 def _refuse_unused(source: Path, *groups: Any) -> None:
@@ -115,12 +130,10 @@ def _from_guardrail(guardrail: Any, source: Path, stated: dict[str, Any]) -> Cho
             f"{source} is one model, with no candidates to choose among. Train one with --primary "
             "and a limit, or name a sweep's folder."
         )
-    stored = guardrail.certificate_.goal
-    goal = _goal(
-        guardrail.label_names_,
-        {"primary": stored.primary, "confidence": stored.confidence} | stated,
-    )
-    chosen = reselected(guardrail, goal)
+    stored = guardrail.certificate_.goal.arguments()
+    if stated.keys() - {"confidence"}:  # a new goal keeps none of the stored limits
+        stored = {name: stored[name] for name in ("primary", "confidence")}
+    chosen = reselected(guardrail, _goal(guardrail.label_names_, stored | stated))
     announce(chosen.certificate_, "raise")
     return Chosen(chosen, {}, [])
 
@@ -143,17 +156,10 @@ def _from_sweep(folder: RunFolder, stated: dict[str, Any]) -> Chosen:
     return Chosen(model, document, [line, *table(["label", "measure", "held out"], rows, left=2)])
 
 
-def _from_front(
-    front: Any, stated: dict[str, Any], data: list[Path], columns: JudgingColumns, file: FileOptions
-) -> Chosen:
-    _goal(front.label_names_, stated)
-    roles = columns.completed(front)
-    log = Log.for_model(front, data, roles, file)
-    production = {name: load_model(Path(name)) for name in roles.reference_model}
-    readable = (is_readable(own, log.table, log.features, ()) for own in production.values())
-    arguments = log.arguments(production if all(readable) and not roles.reference else None)
-    front.set_params(missing_labels=roles.missing_labels)
-    chosen = front.select(**arguments, **stated, page_cap=roles.page_cap or None)
+def _from_front(front: Any, stated: dict[str, Any], log: Log) -> Chosen:
+    roles = log.roles
+    arguments = log.arguments(log.runnable(load_models(roles.reference_model)))
+    chosen = front.select(**arguments, **stated)
     remember(chosen, asdict(roles))
     return _with_weights(chosen, chosen.weights_)
 

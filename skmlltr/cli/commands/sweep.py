@@ -31,7 +31,7 @@ from skmlltr.cli.run_folder.running import run_sweep
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.joining import digest
 from skmlltr.cli.tables.options import FileOptions, Validation
-from skmlltr.cli.tables.roles import with_segments
+from skmlltr.cli.tables.roles import refuse_guesses, with_segments
 from skmlltr.estimators._seam import BaseRanker
 from skmlltr.model_selection import ParetoSweep
 
@@ -100,6 +100,7 @@ def sweep(
     check_relative(ranker, roles.references)
 
     table = file.read(data, roles)
+    refuse_guesses(table, roles)
     log = Log.for_training(table, with_segments(table, roles, as_feature=False))
     labels = list(log.targets["y"])
     if len(labels) == 1:

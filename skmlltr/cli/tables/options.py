@@ -8,7 +8,7 @@ from typing import Annotated
 
 import pandas as pd
 
-from skmlltr.cli._models import features, load_model, with_features
+from skmlltr.cli._models import features, load_models, with_features
 from skmlltr.cli._options import panel
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.formats import FORMATS
@@ -34,7 +34,7 @@ class FileOptions:
 
     def read(self, paths: Sequence[Path], columns: Columns) -> pd.DataFrame:
         """The files' rows, with the scores of each reference model."""
-        models = {name: load_model(Path(name)) for name in columns.reference_model}
+        models = load_models(columns.reference_model)
         table = read_files(paths, with_features(columns, *models.values()), **vars(self))
         table.attrs["features"] = columns.features
         for name, model in models.items():

@@ -17,7 +17,7 @@ from skmlltr._support.names import listed
 from skmlltr.cli._options import as_item
 from skmlltr.cli.tables.cells import parse_number
 from skmlltr.cli.tables.columns import Columns
-from skmlltr.cli.tables.targets import label_values
+from skmlltr.cli.tables.targets import label_names, label_values
 from skmlltr.cli.tables.values import require, times
 
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|sku))|.*[a-z]I[dD]")
@@ -54,8 +54,8 @@ def with_segments(table: pd.DataFrame, roles: Columns, as_feature: bool) -> Colu
 def with_safe_features(table: pd.DataFrame, roles: Columns, served: Sequence[str]) -> Columns:
     """By default the features are `served`: production reads them, so they are known when ranking.
 
-    With ``--drop``, or without such a model, they are all columns that have no role and are no ids.
-    The last label is the primary one.
+    Without such a model, or if ``--drop`` sorts out the further columns, they are all columns that
+    have no role and are no ids. The last label is the primary one.
     """
     doubts = {}
     unnamed = _unnamed(table, roles)
@@ -69,9 +69,11 @@ def with_safe_features(table: pd.DataFrame, roles: Columns, served: Sequence[str
     if not roles.features:
         known = [name for name in served if name not in (*roles.drop, *roles.beside_labels)]
         ids = [name for name in unnamed if name not in known and _is_id(table[name])]
+        further = [name for name in roles.drop if name not in served]
+        is_sorted_out = any(not (_USER.fullmatch(x) or _POSITION.fullmatch(x)) for x in further)
         roles = replace(
             roles,
-            features=[] if roles.drop else known,
+            features=[] if is_sorted_out else known,
             keep_feature=[*roles.keep_feature, *known],
             drop=[*roles.drop, *ids],
         )
@@ -86,6 +88,7 @@ def refuse_guesses(
 
     A doubt is an option that seems to be missing, and the reason why.
     """
+    roles = replace(roles, labels=label_names(table, roles))
     unnamed = [] if roles.features else _unnamed(table, roles)
     text = [name for name in unnamed if _is_text(table[name])]
     outcomes = _outcomes(table, roles, [name for name in unnamed if name not in text])
@@ -149,7 +152,7 @@ def _holds_times(table: pd.DataFrame, name: str) -> bool:
 def _outcomes(table: pd.DataFrame, roles: Columns, suspects: Sequence[str]) -> list[str]:
     """Those that give away a label which is not itself known when ranking."""
     found = set()
-    for label in (name for name in roles.labels if name not in roles.keep_feature):
+    for label in (name for name in roles.labels if suspects and name not in roles.keep_feature):
         rng = np.random.default_rng(0)
         values = label_values(table, label, roles)
         sides = [np.flatnonzero(values.abs() > 0), np.flatnonzero(values == 0)]
