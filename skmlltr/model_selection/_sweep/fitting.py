@@ -83,6 +83,9 @@ def _fit(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
         figures["ray"] = np.array([ray.origin, nearest])
         if isinstance(ranker, RayRanker):
             figures["ray_error"] = np.array(ray.error(ranker.train_costs_))
+    if fold.test is None or not fold.final:  # to compare a refitted model with the folds' models
+        measured = Scoring(fold.train, watched).per_query(ranker.predict(fold.train.features))
+        figures["trained_on"] = measured.astype(np.float32)
     return figures if fold.test is None else figures | _test_figures(ranker, fold, watched)
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from numbers import Real
 from typing import ClassVar, Never, Self
 
@@ -41,6 +42,7 @@ from skmlltr.model_selection._sweep.folds import SweepData
 from skmlltr.model_selection._sweep.page import notebook_frame
 from skmlltr.model_selection._sweep.pipelines import taken_apart, transformed
 from skmlltr.model_selection._sweep.reading import read_sweep_data
+from skmlltr.model_selection._sweep.refitting import with_refit_errors
 from skmlltr.model_selection._sweep.results import (
     aims,
     check_names,
@@ -316,7 +318,9 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
 
         self._models = models
         earlier = earlier_certificate(production)
-        self._held_out = held_out(runner, models, references, earlier, facets)
+        found = held_out(runner, models, references, earlier, facets)
+        evaluation = with_refit_errors(found.evaluation, runner, refitted)
+        self._held_out = replace(found, evaluation=evaluation)
         self._references = [reference_results(runner, figures.values) for figures in references]
         self._aims = aims(runner)
         self._set_results(runner, table, best)
