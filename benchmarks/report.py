@@ -1,108 +1,100 @@
-"""The size of a large sweep's report, and the time that it takes to redraw for a new limit.
+"""The size of a large report, how fast it answers, and how often it chooses as `certify` does.
 
-Run as ``python -m benchmarks.report [--candidates N] [--queries N] [--labels N]``. It needs
-Playwright, and chromium on the PATH. The held-out figures are simulated, with a reference, eight
-periods and twelve countries. With few queries most candidates are close to any limit, which is
-the slowest case.
+Run as ``python -m benchmarks.report [--candidates N] [--queries N] [--segments N]``. It needs
+Playwright, and chromium on the PATH. The held-out figures are simulated. The page's time for one
+change of limit is given as a ratio to that of `certify` for the same limit.
 """
 
 import argparse
 import shutil
 import tempfile
-from collections.abc import Sequence
+import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
-from playwright.sync_api import sync_playwright
 
-from skmlltr._goals.limits import Evidence
-from skmlltr._measures.scoring import Axis
-from skmlltr._report.page import Model, Page
-from skmlltr._report.segments import EVERY, Facets
+from skmlltr._certify.certify import certify
+from skmlltr._certify.evaluation import Evaluation, Evaluator
+from skmlltr._certify.goal import EACH_OTHER, Goal, Limit
+from skmlltr._data.segments import Segments
+from skmlltr._measures.scoring import Axis, Figures
+from skmlltr._report.report import Report
 
-N_CHANGES, N_TREES = 40, 500
-_CHANGE = """([label, drop]) => {
-    const field = document.querySelector(`[name='max_drop.${label}']`);
+N_CHANGES = 10
+_AXES = [
+    Axis("relevance", "ndcg@10"),
+    Axis("revenue", "value@10", 1, (0, np.inf), (0, 90), (0, 90)),
+]
+_MOVED = 0.2  # of the queries, from one candidate to the next
+_CHANGE = """(drop) => {
+    const start = performance.now();
+    const field = document.querySelector("[name=amount]");
     field.value = drop;
     field.dispatchEvent(new Event("input", {bubbles: true}));
-    return document.getElementById("headline").textContent;
+    const {picks, certificate} = view.choice;
+    view = null; // so that the table of other limits does not run beside certify
+    return [picks, certificate.verdict, (performance.now() - start) / 1000];
 }"""
 
 
-class SimulatedFront(Sequence):
-    """Each model gives up to 4% of the first label for the others. They are made when asked for."""
-
-    def __init__(self, n_models: int, n_queries: int, n_labels: int) -> None:
-        rng = np.random.default_rng(0)
-        self.reference = rng.uniform(0.4, 0.8, (n_labels, n_queries)).T
-        self._noise = rng.normal(0, 0.1, (n_labels, n_queries + n_models)).T
-        self._gains = np.outer(np.linspace(0, 0.024, n_models), [-1] + [1] * (n_labels - 1))
-
-    def __len__(self) -> int:
-        return len(self._gains)
-
-    def __getitem__(self, at):
-        return self._gains[at] + self.reference + self._noise[at : at + len(self.reference)]
-
-
-def simulated_page(n_models: int, n_queries: int, n_labels: int) -> Page:
-    front, rng = SimulatedFront(n_models, n_queries, n_labels), np.random.default_rng(1)
-    evidence = Evidence(np.ones((n_labels, n_queries)).T, [front.reference])
-    countries = pd.Categorical(rng.choice([f"country {at}" for at in range(12)], n_queries))
-    facets = Facets(np.arange(n_queries), {"country": countries})
-    history = {name: rng.random((N_TREES, n_labels)) for name in ("cost", "alpha")}
-    labels = [f"simulated_label_{at}" for at in range(n_labels)]
-    note = "Trained for " + ", ".join(f"10% {label}" for label in labels)
-    return Page(
-        source="simulated figures",
-        axes=[Axis(label, "ndcg@10") for label in labels],
-        models=[
-            Model(name=f"Candidate {at}", mark=str(at), note=note, row=at, history=history)
-            for at in range(n_models)
-        ],
-        figures=front,
-        evidence=evidence,
-        references=["production"],
-        breakdowns=facets.breakdowns(EVERY, front, evidence, n_labels),
-        folder="run",
+def simulated_evaluation(n_candidates: int, n_queries: int, n_segments: int) -> Evaluation:
+    """Each candidate reorders some queries of the one before. The last has 10% less relevance."""
+    rng = np.random.default_rng(0)
+    values = np.column_stack([rng.uniform(0.6, 0.9, n_queries), rng.gamma(2, 15, n_queries)])
+    segments = Segments(list(range(n_segments)), rng.integers(n_segments, size=n_queries))
+    ranges = np.tile(0.2 * values, 2)
+    fingerprints = np.arange(n_queries, dtype=np.uint64)
+    evaluator = Evaluator(_AXES * 2, np.ones_like(ranges), ranges, fingerprints, None, segments)
+    rankings = []
+    for _ in range(n_candidates + 1):
+        rankings.append(evaluator(Figures(np.tile(values, 2), np.empty((0, *ranges.shape)))))
+        steps = rng.normal(1, 3, values.shape) * (rng.random((n_queries, 1)) < _MOVED)
+        values = values + steps * [-0.075, 10] / (_MOVED * n_candidates)
+    return Evaluation(
+        sample=evaluator.sample,
+        rankings=rankings,
+        candidates=range(1, n_candidates + 1),
+        references={"production": 0},
+        routable=range(n_segments),
     )
 
 
-def redraws(path: Path, n_labels: int) -> tuple[list[float], set[str]]:
-    """For each change of limit, the page's processor time to script, lay out and paint, in ms."""
-    with sync_playwright() as driver:
-        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
-        page.goto(path.as_uri())
-        session = page.context.new_cdp_session(page)
-        session.send("Performance.enable", {"timeDomain": "threadTicks"})
+def measure(page, path: Path, evaluation: Evaluation, segment: str | None) -> str:
+    def goal(drop: float) -> Goal:
+        return Goal("revenue", (Limit("max_drop", "relevance", drop / 100, segment),))
 
-        def busy() -> float:
-            page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
-            metrics = session.send("Performance.getMetrics")["metrics"]
-            return 1000 * next(one["value"] for one in metrics if one["name"] == "ThreadTime")
-
-        clock, answers = [busy()], set()
-        for at, drop in enumerate(np.random.default_rng(2).uniform(0, 5, N_CHANGES).round(2)):
-            answers.add(page.evaluate(_CHANGE, [at % n_labels, float(drop)]))
-            clock.append(busy())
-    return np.diff(clock).tolist(), answers
+    path.write_text(Report(source="", evaluation=evaluation, goal=goal(2)).html(), "utf-8")
+    page.goto("about:blank")
+    page.goto(path.as_uri())
+    page.evaluate("ready")
+    ratios = []
+    n_same = 0
+    for drop in np.random.default_rng(1).uniform(1, 8, N_CHANGES).round(2).tolist():
+        picks, verdict, seconds = page.evaluate(_CHANGE, drop)
+        start = time.perf_counter()
+        choice = certify(evaluation, goal(drop))
+        ratios.append(seconds / (time.perf_counter() - start))
+        n_same += (picks, verdict) == (choice.picks.tolist(), choice.certificate.verdict)
+    return (
+        f"{path.stat().st_size / 1e6:.2f} MB, {np.median(ratios):.2f} of the time of certify, "
+        f"and its choice for {n_same} of {N_CHANGES} limits"
+    )
 
 
 def main() -> None:
+    from playwright.sync_api import sync_playwright
+
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in [("candidates", 500), ("queries", 1_000_000), ("labels", 2)]:
+    for name, default in [("candidates", 300), ("queries", 40_000), ("segments", 40)]:
         parser.add_argument(f"--{name}", type=int, default=default)
-    given = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "report.html")
-        path.write_text(simulated_page(*vars(given).values()).html(), "utf-8")
-        times, answers = redraws(path, given.labels)
-        print(
-            f"{given.candidates} candidates, {given.queries:,} queries, {given.labels} labels: "
-            f"{path.stat().st_size / 1e6:.2f} MB. {N_CHANGES} changes of limit, with "
-            f"{len(answers)} answers: median {np.median(times):.0f} ms, most {max(times):.0f} ms."
-        )
+    evaluation = simulated_evaluation(*vars(parser.parse_args()).values())
+    with tempfile.TemporaryDirectory() as folder, sync_playwright() as driver:
+        page = driver.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        for family, ladder in [("ladder", True), ("search", False)]:
+            for where, segment in [("overall", None), ("in each segment", EACH_OTHER)]:
+                own = replace(evaluation, ladder=ladder)
+                print(f"{family}, {where}: {measure(page, Path(folder, 'r.html'), own, segment)}")
 
 
 if __name__ == "__main__":

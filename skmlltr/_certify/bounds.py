@@ -15,9 +15,9 @@ MIN_GROUPS = 10  # fewer say too little about the spread for any bound
 HOPELESS = -4.0  # standard errors: such a candidate leads in under one draw in a million
 CLEAR_FAILURE = -2.0  # Hansen's (2005) threshold, sqrt(2 log log n), at about 1,600 queries
 HIGHEST_SIMULATED = 0.99  # beyond this level, fewer than 40 draws would decide
-_WINDOWS = 2048  # with their negatives, they put a level of 0.9 within about 0.005
+WINDOWS = 2048  # with their negatives, they put a level of 0.9 within about 0.005
 # Each window of this series is one random draw, which keeps it small enough for a web page.
-_N_NORMALS = _WINDOWS + 2 * BATCHES - 1
+_N_NORMALS = WINDOWS + 2 * BATCHES - 1
 NORMALS = ndtri((np.random.RandomState(0).permutation(_N_NORMALS) + 0.5) / _N_NORMALS)
 
 
@@ -176,7 +176,7 @@ def simultaneous(errors: np.ndarray, level: float) -> float:
 def _draws(errors: np.ndarray) -> np.ndarray:
     """Standard normal draws x candidates, which correlate as these errors by batch do."""
     lengths = np.linalg.norm(errors, axis=1)
-    windows = sliding_window_view(NORMALS, errors.shape[1])[:_WINDOWS]
+    windows = sliding_window_view(NORMALS, errors.shape[1])[:WINDOWS]
     draws = windows @ errors.T / np.where(lengths > 0, lengths, 1)
     return np.vstack([draws, -draws])
 

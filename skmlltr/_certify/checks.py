@@ -86,7 +86,7 @@ class Check:
 def checks_of(goal: Goal, evaluation: Evaluation) -> list[Check]:
     sample = evaluation.sample
     goal.check_units(sample.axes)
-    named = {limit: _segment_of(limit, sample) for limit in goal.limits if _names_segment(limit)}
+    named = {limit: segment_of(limit, sample) for limit in goal.limits if _names_segment(limit)}
     strata = _strata(sample, set(named.values()))
     checks = []
     for limit in goal.limits:
@@ -144,7 +144,7 @@ def _names_segment(limit: Limit) -> bool:
     return limit.segment not in (None, EACH_OTHER)
 
 
-def _segment_of(limit: Limit, sample: Sample) -> int:
+def segment_of(limit: Limit, sample: Sample) -> int:
     _require_segments(limit, sample)
     names = list(map(str, sample.segments))
     try:

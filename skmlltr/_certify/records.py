@@ -14,7 +14,7 @@ from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import USUAL_CONFIDENCE, Goal
 from skmlltr._support.wording import spelled
 
-_USUAL_INTERVAL = 0.95  # for a gain that no test is made of
+USUAL_INTERVAL = 0.95  # for a gain that no test is made of
 
 
 def certificate_of(
@@ -147,7 +147,7 @@ def _gain(
     evaluation: Evaluation, check: Check, picks: np.ndarray, levels: tuple[float, float] | None
 ) -> tuple[Gain, str]:
     """The gain, and the verdict if every limit holds."""
-    confidence, level = levels or (_USUAL_INTERVAL, (1 + _USUAL_INTERVAL) / 2)
+    confidence, level = levels or (USUAL_INTERVAL, (1 + USUAL_INTERVAL) / 2)
     slack = check.slack(evaluation, picks)
     axis = evaluation.sample.axes[check.limit.axis(evaluation.sample.labels)]
     reached, reference = _mean(evaluation, check, picks), _reference_mean(evaluation, check)

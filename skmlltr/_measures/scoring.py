@@ -71,7 +71,6 @@ class Scoring:
         self._distinct = list(dict.fromkeys(column for block in blocks for column in block))
         self._blocks = np.array([list(map(self._distinct.index, block)) for block in blocks])
         self._columns = self._blocks[0].tolist()
-        self.n_for_limits = self._blocks[:-1].size
         self._widths = data.labels.widths[[label for label, *_ in self._distinct]]
         self._gains, self._norms = data.derived((Scoring, measures), self._prepare)
 
@@ -106,10 +105,6 @@ class Scoring:
         blocks = found.reshape(len(found), *self._blocks.shape).swapaxes(0, 1)
         is_confounded = (self._blocks[-1] != self._blocks[0]).any()
         return Figures(blocks[0], blocks[1:-1], blocks[-1] if is_confounded else None)
-
-    def for_limits(self, scores: np.ndarray) -> np.ndarray:
-        """`per_query`, and beside it the same under each error of any learnt propensities."""
-        return self._figures(scores, self._blocks[:-1].ravel().tolist())
 
     def mean(self, per_query: np.ndarray) -> np.ndarray:
         return self.reducer.mean(per_query[:, : len(self.measures)], self.weights)

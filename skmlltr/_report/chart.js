@@ -1,114 +1,227 @@
-// The chart of the models, and the training curves.
+// Every candidate's gain against what it gives up, and why it was not chosen.
 
-const MARK_RADIUS = 11;
-const MOST_MARKS = 40; // more than fit side by side on a phone are drawn as dots, until the reader zooms
+const MARGIN = { left: 52, right: 24, top: 10, bottom: 26 };
+const MOST_WHISKERS = 30; // more candidates get a band
+const STRETCH = 0.02; // a share's axis is even up to here, and shrinks beyond, so that the whole curve fits
+const SHARE_TICKS = [0, 0.02, 0.1, 0.5, 0.05, 0.01, 0.2, 1, 0.005, 0.002, 0.001]; // the first get room first
 
-function scale([low, high], from, to, tickCount) {
-  const rough = (high - low) / Math.max(tickCount, 2.5), power = 10 ** Math.floor(Math.log10(rough));
-  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.8);
-  const place = (value) => from + ((value - low) / (high - low)) * (to - from);
-  const places = -Math.floor(Math.log10(step) + 1e-9), first = Math.ceil(low / step);
-  place.ticks = Array.from({ length: Math.floor(high / step + 1e-9) - first + 1 }, (_, n) =>
-    [place((first + n) * step), number((first + n) * step, places)]);
-  return place;
+function svg(tag, attributes, ...children) {
+  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
+  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
+  node.append(...children);
+  return node;
 }
 
-// The scales, and the shapes of the axes. The viewBox lets a printer scale it whole.
-function frame(svg, xs, ys, width, height) {
-  const [top, floor, right] = [6, height - 22, width - 18];
-  const y = scale(ys, floor, top, height / 70), left = 10 + 7 * Math.max(...y.ticks.map(([, text]) => text.length));
-  const x = scale(xs, left, right, width / 110);
-  svg.setAttribute("viewBox", `0 0 ${width} ${height}`);
-  const shapes = [
-    ...x.ticks.flatMap(([at, text]) => [
-      shape("line", { class: "grid", x1: at, x2: at, y1: top, y2: floor }),
-      shape("text", { x: at, y: floor + 16, "text-anchor": "middle" }, text),
-    ]),
-    ...y.ticks.flatMap(([at, text]) => [
-      shape("line", { class: "grid", x1: left, x2: right, y1: at, y2: at }),
-      shape("text", { x: left - 6, y: at + 4, "text-anchor": "end" }, text),
-    ]),
-  ];
-  const inside = ([a, b], room = 0) => a >= left + room && a <= right - room && b >= top + room && b <= floor - room;
-  return { shapes, x, y, inside, left, right, top, floor };
+function evenTicks(low, high, count) {
+  const rough = (high - low) / count || 1;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
+  const first = Math.ceil(low / step);
+  return range(Math.floor(high / step) - first + 1).map((at) => Number(((first + at) * step).toPrecision(12)));
 }
 
-// A part of the values' range, as nearly around `centre` as stays within it.
-function viewOf(values, centre, zoom) {
-  const [least, most] = [Math.min(...values), Math.max(...values)];
-  const padding = Math.max(0.08 * (most - least), 1e-4 * Math.abs(most)) || 0.01;
-  const half = ((most - least) / 2 + padding) / zoom;
-  const middle = Math.min(Math.max(centre || 0, least - padding + half), most + padding - half);
-  return [middle - half, middle + half];
+function scaleOf(values, from, to, warp = (value) => value) {
+  const warped = values.filter(Number.isFinite).map(warp);
+  const pad = 0.05 * (Math.max(...warped) - Math.min(...warped)) || 0.01;
+  const low = Math.min(...warped) - pad;
+  const high = Math.max(...warped) + pad;
+  const scale = (value) => from + ((to - from) * (Math.min(Math.max(warp(value), low), high) - low)) / (high - low);
+  return Object.assign(scale, { low, high, covers: (value) => low < warp(value) && warp(value) < high });
 }
 
-// The nearest place on a spiral that no other mark has taken.
-function freePlace([x, y], taken, allowed) {
-  for (let turn = 0; turn < 600; turn++) {
-    const radius = 7 * Math.sqrt(turn), place = [x + radius * Math.cos(2.4 * turn), y + radius * Math.sin(2.4 * turn)];
-    const free = taken.every(([a, b]) => Math.hypot(a - place[0], b - place[1]) > 2 * MARK_RADIUS + 3);
-    if (free && allowed(place, turn && MARK_RADIUS)) return place;
+// How far a ranking has gone towards breaking `limit`. A relative limit is read as a share.
+function acrossOf(limit) {
+  const segments = Number.isInteger(limit.place) ? [limit.place] : EVERY_SEGMENT;
+  const levelAt = (picks) => meanOf({ limit, segments }, picks);
+  const [reference] = referencesFor(limit.label);
+  const base = isRelative(limit) && reference !== undefined ? levelAt(everywhere(reference)) : 0;
+  const sign = signOf(limit);
+  const position = (level) => (-sign * (level - base)) / (Math.abs(base) || 1);
+  const words = (x) => (base ? betterBy(-x) : figure(-sign * x, axisOf(limit)));
+  const line = { max_drop: limit.amount, min_gain: -limit.amount }[limit.kind] ?? position(limit.amount);
+  const where = Number.isInteger(limit.place) ? placeWords({ limit, segments }) : "";
+  const title = `${base ? labelName(limit.label) : unitOf(axisOf(limit))}${where}`;
+  return {
+    isShare: base !== 0,
+    of: (picks) => position(levelAt(picks)),
+    position,
+    words,
+    line,
+    title,
+    segments,
+    reference,
+  };
+}
+
+// For each candidate, the checks that it fails if it is used for every search.
+function missesOf({ checks, levels }) {
+  const rows = slackRows(checks, CANDIDATE_PICKS);
+  const misses = rows.map((slacks) => checks.filter((check, at) => !slacks[at].holds(levels.get(check))));
+  // A ladder is climbed only up to its first failure.
+  const failure = misses.findIndex((own) => own.length);
+  const isCut = data.ladder && failure >= 0 && levels.get(misses[failure][0]) !== null;
+  return misses.map((own, at) => (isCut && at > failure && !own.length ? misses[failure] : own));
+}
+
+function missedWords(misses) {
+  const subjects = [...new Set(misses.map((check) => `${labelName(check.limit.label)}${placeWords(check)}`))];
+  return listed(subjects.length > 3 ? [...subjects.slice(0, 2), `${subjects.length - 2} others`] : subjects);
+}
+
+function pointsOf(view, limit, across) {
+  const { goal, choice, misses, baseline } = view;
+  const changes = baseline === null ? [] : changesOf(goal.primary, CANDIDATE_PICKS, EVERY_SEGMENT, baseline);
+  const gainAt = (picks, change) =>
+    change ?? { amount: meritsOf(goal, primaryLevels(goal, [picks]))[0], interval: [NaN, NaN] };
+  const points = CANDIDATE_PICKS.map((picks, at) => {
+    const isOwn = misses[at].some((check) => check.limit.label === limit.label);
+    const kind = misses[at].length ? (isOwn ? "fails" : "fails-other") : "passes";
+    const why = misses[at].length
+      ? `It is not sure to keep the limit on ${missedWords(misses[at])}.`
+      : "It keeps every limit.";
+    const name = data.models[at] ? isolated(data.models[at].name) : "This option";
+    return { x: across.of(picks), ...gainAt(picks, changes[at]), kind, why, name, misses: misses[at] };
+  });
+  const isKept = choice.certificate.verdict === "keep";
+  const chosen = {
+    x: across.of(choice.picks),
+    ...gainAt(choice.picks, choice.certificate.gain),
+    name: isKept ? "The nearest" : "The choice",
+  };
+  chosen.why = view.row < 0 ? `It is bolder in one ${SEGMENT} than in another, so it is none of the other points.` : "";
+  return { points, chosen, isKept };
+}
+
+function bandOf(points, x, y) {
+  const front = [];
+  for (const point of points.toSorted((a, b) => a.x - b.x || b.amount - a.amount)) {
+    if (!front.length || point.amount > front.at(-1).amount) front.push(point);
   }
-  return [x, y];
+  const edge = (end) =>
+    front
+      .filter(({ interval }) => interval.every(Number.isFinite))
+      .map((point) => `${x(point.x)},${y(point.interval[end])}`);
+  return svg("polygon", { class: "interval band", points: [...edge(1), ...edge(0).reverse()].join(" ") });
 }
 
-function drawModels(svg, { across, up, zoom, shown, outcome }) {
-  const measured = ({ means }) => Number.isFinite(means[across]) && Number.isFinite(means[up]);
-  const points = models.filter(measured), marked = references.filter(measured);
-  if (!points.length) return svg.replaceChildren();
-  const view = (label) => viewOf([...points, ...marked].map(({ means }) => means[label]), shown.means[label], zoom);
-  const width = svg.clientWidth || 400;
-  const { shapes, x, y, inside, left, right, top, floor } = frame(svg, view(across), view(up), width, Math.min(width, 360));
-  const place = ({ means }) => [x(means[across]), y(means[up])];
-  const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
-
-  const edges = [];
-  for (const { label, sign, asked } of outcome.verdicts[0] ?? []) {
-    const [a, b] = [clamp(x(asked), left, right), clamp(y(asked), top, floor)];
-    edges.push((spot) => (label === across ? spot[0] < a : label === up && spot[1] < b));
-    if (label === across) shapes.push(shape("path", { class: "barred", d: `M${a} ${top}V${floor}H${sign > 0 ? left : right}V${top}Z` }));
-    if (label === up) shapes.push(shape("path", { class: "barred", d: `M${left} ${b}H${right}V${sign > 0 ? floor : top}H${left}Z` }));
+function acrossTicks(across, x) {
+  const shares = SHARE_TICKS.flatMap((share) => [share, -share]);
+  const ticks = [];
+  for (const tick of across.isShare ? shares : evenTicks(x.low, x.high, 6)) {
+    if (x.covers(tick) && ticks.every((other) => Math.abs(x(other) - x(tick)) > 64)) ticks.push(tick);
   }
-  const visible = points.filter((model) => inside(place(model)));
-  const rank = (model) => (model.row === outcome.winner ? 3 : model === shown ? 2 : Number(model.row !== null));
-  const taken = marked.map(place), marks = [];
-  for (const model of visible.sort((a, b) => rank(b) - rank(a))) {
-    const spot = place(model), { tone } = standing(model, outcome);
-    if (visible.length > MOST_MARKS && rank(model) < 2) {
-      shapes.push(shape("circle", { class: `dot ${tone}`, "data-model": model.id, cx: spot[0], cy: spot[1], r: 3.5 }));
-      continue;
-    }
-    const at = freePlace(spot, taken, (free, room) => inside(free, room) && edges.every((side) => side(free) === side(spot)));
-    taken.push(at);
-    if (at[0] !== spot[0]) {
-      shapes.push(shape("path", { class: "leader", d: `M${at}L${spot}m-1.5 0a1.5 1.5 0 1 0 0 -.1` }));
-    }
-    marks.unshift(shape("g", {
-      class: `point ${tone}${model === shown ? " shown" : ""}`,
-      "data-model": model.id, transform: `translate(${at})`,
-      role: "button", tabindex: model === shown ? 0 : -1, "aria-pressed": model === shown,
-    }, shape("title", {}, model.name), shape("circle", { r: MARK_RADIUS }),
-    shape("text", { y: 4, "text-anchor": "middle" }, model.mark)));
-  }
-  for (const reference of marked.filter((one) => inside(place(one)))) {
-    marks.push(shape("g", { class: "point reference", transform: `translate(${place(reference)})` },
-      shape("title", {}, reference.name), shape("path", { d: "M0 -11 11 0 0 11 -11 0Z" }),
-      shape("text", { y: 4, "text-anchor": "middle" }, reference.mark)));
-  }
-  update(svg, ...shapes, ...marks);
+  return ticks;
 }
 
-// The next model in the direction of an arrow key, if it is one.
-function neighbour(shown, key, { across, up }) {
-  const [label, step] = { ArrowLeft: [across, -1], ArrowRight: [across, 1], ArrowDown: [up, -1], ArrowUp: [up, 1] }[key] ?? [];
-  const inOrder = models.filter(({ means }) => Number.isFinite(means[label])).sort((a, b) => a.means[label] - b.means[label]);
-  return step && (inOrder[inOrder.indexOf(shown) + step] ?? shown);
-}
+function drawChart(view, limit) {
+  const { goal, choice, baseline } = view;
+  const chart = byId("chart");
+  const width = chart.clientWidth || 640;
+  const height = Math.min(330, Math.max(240, 0.55 * width));
+  const right = width - MARGIN.right;
+  const bottom = height - MARGIN.bottom;
+  const across = acrossOf(limit);
+  const { points, chosen, isKept } = pointsOf(view, limit, across);
+  const origin = baseline === null ? [] : [{ x: across.of(everywhere(baseline)), amount: 0, interval: [] }];
+  const every = [...points, chosen, ...origin];
+  const warp = across.isShare ? (share) => Math.asinh(share / STRETCH) : undefined;
+  const x = scaleOf([...every.map((point) => point.x), across.line], MARGIN.left, right, warp);
+  const y = scaleOf(
+    every.flatMap((point) => [point.amount, ...point.interval]),
+    bottom,
+    MARGIN.top,
+  );
+  const line = (name, x1, y1, x2, y2) => svg("line", { class: name, x1, y1, x2, y2 });
+  const text = (name, atX, atY, words) => svg("text", { class: name, x: atX, y: atY }, words);
+  const whisker = (name, { x: at, interval }) =>
+    interval.every(Number.isFinite) ? [line(name, x(at), y(interval[0]), x(at), y(interval[1]))] : [];
+  const sign = data.axes[goal.primary].sign;
+  const format = {
+    notation: "compact",
+    maximumSignificantDigits: 4,
+    signDisplay: origin.length ? "exceptZero" : "negative",
+  };
+  const nodes = [];
 
-function drawCurves(svg, trees, series) {
-  const most = Math.max(1, ...series.flatMap((values) => [...values]).filter(Number.isFinite));
-  const { shapes, x, y } = frame(svg, [0, Math.max(4, ...trees)], [0, most], 280, 150);
-  update(svg, ...shapes, ...series.map((values, label) => shape("polyline", {
-    class: `curve series-${label % 12}`, points: trees.map((tree, at) => [x(tree), y(values[at] || 0)]).join(" "),
-  })));
+  for (const tick of evenTicks(y.low, y.high, 6)) {
+    const number = (sign * tick).toLocaleString("en", format);
+    nodes.push(line(tick ? "grid" : "zero", MARGIN.left, y(tick), right, y(tick)));
+    nodes.push(text("end", MARGIN.left - 8, y(tick) + 4, number.replace("-", "\u2212")));
+  }
+  for (const tick of acrossTicks(across, x)) {
+    nodes.push(
+      line("zero", x(tick), bottom, x(tick), bottom + 5),
+      text("middle", x(tick), bottom + 19, across.words(tick).replace(/\.?0+%/, "%")),
+    );
+  }
+  byId("up").textContent = `${origin.length ? "Change in " : ""}${unitOf(goal.primary)}`;
+  byId("across").textContent = across.isShare
+    ? `Change in ${across.title}, with small changes drawn wider`
+    : across.title;
+  if (Number.isFinite(across.line)) {
+    const at = x(across.line);
+    nodes.push(svg("rect", { class: "beyond", x: at, y: MARGIN.top, width: right - at, height: bottom - MARGIN.top }));
+    nodes.push(line("limit", at, MARGIN.top, at, bottom));
+    nodes.push(
+      at > right - 80
+        ? text("limit end", at - 6, MARGIN.top + 14, "your limit")
+        : text("limit", at + 6, MARGIN.top + 14, "your limit"),
+    );
+  }
+  const isFew = points.length <= MOST_WHISKERS;
+  nodes.push(...(isFew ? points.flatMap((point) => whisker("interval", point)) : [bandOf(points, x, y)]));
+  for (const point of points)
+    nodes.push(
+      svg("circle", { class: `point ${point.kind}`, cx: x(point.x), cy: y(point.amount), r: isFew ? 5 : 2.8 }),
+    );
+  for (const point of origin)
+    nodes.push(svg("path", { class: "origin", d: `M${x(point.x)},${y(0) - 7} l7,7 -7,7 -7,-7z` }));
+
+  const record = choice.certificate.limits.find((one) => one.limit === limit && limit.place !== "each");
+  const marks = whisker("", chosen);
+  if (record)
+    marks.push(line("", x(chosen.x), y(chosen.amount), x(across.position(worstOf(record))), y(chosen.amount)));
+  marks.push(svg("circle", { cx: x(chosen.x), cy: y(chosen.amount), r: 7 }));
+  const ring = svg("circle", { class: "ring", r: 10 });
+  chart.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  chart.replaceChildren(...nodes, svg("g", { class: isKept ? "chosen nearest" : "chosen" }, ...marks), ring);
+
+  const others = points.filter(({ kind }) => kind === "fails-other").flatMap(({ misses }) => misses);
+  const key = (name, words) => element("li", {}, element("i", { class: `key ${name}` }), words);
+  byId("legend").replaceChildren(
+    key(isKept ? "chosen nearest" : "chosen", chosen.name),
+    ...origin.map(() => key("origin", rankingName(baseline, goal))),
+    ...(points.some(({ kind }) => kind === "passes") ? [key("passes", "Keeps every limit")] : []),
+    ...(points.some(({ kind }) => kind === "fails")
+      ? [key("fails", `Risks the limit on ${labelName(limit.label)}`)]
+      : []),
+    ...(others.length ? [key("fails-other", `Risks the limit on ${missedWords(others)}`)] : []),
+    ...origin.map(() => key("band", `${percent(USUAL_INTERVAL)} interval`)),
+  );
+
+  const stops = [chosen, ...points].sort((a, b) => a.x - b.x);
+  let current;
+  function point(at) {
+    current = at;
+    ring.setAttribute("cx", x(at.x));
+    ring.setAttribute("cy", y(at.amount));
+    const interval = origin.length ? ` (${amountRange(at.interval, goal.primary)})` : "";
+    const gain = `${amountWords(at.amount, goal.primary)} ${unitOf(goal.primary)}${interval}`;
+    byId("readout").textContent = `${at.name}: ${gain}; ${across.title} ${across.words(at.x)}. ${at.why}`;
+  }
+  point(chosen);
+  chart.onpointermove = chart.onpointerdown = (event) => {
+    const box = chart.getBoundingClientRect();
+    point(
+      stops[
+        argmin(stops.map((at) => Math.hypot(box.x + x(at.x) - event.clientX, box.y + y(at.amount) - event.clientY)))
+      ],
+    );
+  };
+  chart.onkeydown = (event) => {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    if (!step) return;
+    event.preventDefault();
+    point(stops[stops.indexOf(current) + step] ?? current);
+  };
 }

@@ -1,316 +1,256 @@
-// The form holds the whole state. The address is a copy of it, and the page is drawn from it.
+// The controls, the address, and what other amounts of a limit would buy.
 
-const byId = (id) => document.getElementById(id);
-const form = document.forms[0];
-const control = (name) => form.elements.namedItem(name);
-const ROWS_AT_ONCE = data.axes.length > 4 ? 6 : 15; // about two screens
-let rowsShown = ROWS_AT_ONCE, lastChanged, view;
+const SLIDER_STOPS = [0, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50];
+const USUAL_DROPS = [0.5, 1, 2, 5, 10, 20];
+const PAUSE = 800; // milliseconds without a key, after which Back returns to what was typed
 
-const meansOf = (ranking) => ranking.map(([mean]) => mean);
-const models = data.models.map((model, id) =>
-  ({ ...model, id, means: model.row === null ? model.means.map((mean) => mean ?? NaN) : meansOf(alone[model.row]) }));
-const offered = models.filter(({ row }) => row !== null).sort((a, b) => a.row - b.row);
-const references = data.references.map((name, at) =>
-  ({ name, mark: data.references.length > 1 ? at + 1 : "", means: meansOf(bases[at]) }));
-const breakdowns = data.breakdowns.map((one) => ({ ...one, levels: unpack(one.levels), changes: unpack(one.changes) }));
-const widths = data.axes.map(({ freedom }) => quantile((1 + data.confidence) / 2, freedom));
+let state;
+let active = 0; // the limit that was touched last, which the chart follows
+let view = null;
+let lastInput = -Infinity;
 
-// Users' text reaches the page only as text nodes and attributes, never as markup.
-function filled(element, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  element.append(...children);
-  return element;
-}
-const breakable = (child) => child.split?.(/(?<=_)/).flatMap((part, at) => (at ? [document.createElement("wbr"), part] : part)) ?? child;
-const node = (tag, kind, ...children) => filled(document.createElement(tag), { class: kind }, children.flatMap(breakable));
-const shape = (tag, attributes, ...children) =>
-  filled(document.createElementNS(byId("chart").namespaceURI, tag), attributes, children);
-
-// Gives `parent` these children, keeping what is unchanged: layout is most of a redraw's time.
-function update(parent, ...children) {
-  const old = [...parent.childNodes];
-  children.forEach((child, at) => {
-    if (child.isEqualNode?.(old[at] ?? null)) return;
-    if (child.cloneNode?.().isEqualNode(old[at]?.cloneNode() ?? null)) update(old[at], ...child.childNodes);
-    else if (old[at]) old[at].replaceWith(child);
-    else parent.append(child);
-  });
-  for (const extra of old.slice(children.length)) extra.remove();
-}
-const small = (...children) => node("small", "", ...children);
-
-// On a narrow page the header goes, and each cell shows its column's name.
-function table(header, rows) {
-  const cell = (content, at) =>
-    filled(node(at ? "td" : "th", "", ...[content].flat()), { "data-column": header[at].replaceAll("_", "_\u200b") }, []);
-  return node("table", "",
-    node("thead", "", node("tr", "", ...header.map((text) => node("th", "", text)))),
-    node("tbody", "", ...rows.map(({ cells, attributes = {} }) => filled(node("tr", ""), attributes, cells.map(cell)))));
+function fillMenu(menu, values, wordsOf, chosen) {
+  menu.replaceChildren(...values.map((value) => new Option(wordsOf(value), value, false, value === chosen)));
 }
 
-const formats = {};
-function number(value, places, signed = false) {
-  const digits = Math.min(Math.max(places, 0), 20);
-  formats[[digits, signed]] ??= new Intl.NumberFormat("en", {
-    minimumFractionDigits: digits, maximumFractionDigits: digits, signDisplay: signed ? "exceptZero" : "auto",
-  });
-  return Number.isFinite(value) ? formats[[digits, signed]].format(value).replace("-", "−") : "n/a";
-}
-const sizes = data.axes.map((_, label) => Math.max(...alone.map((ranking) => Math.abs(ranking[label][0]) || 0)) || 1);
-const inUnits = (value, label, signed) => number(value, 3 - Math.floor(Math.log10(sizes[label])), signed);
-const percent = (change, level) => (level && !Number.isNaN(change) ? `${number((100 * change) / Math.abs(level), 1, true)}%` : "n/a");
-const between = (ends, spell) => (ends.every(Number.isFinite) ? ends.map(spell).join(" to ") : "");
-const measureOf = ({ title, sign }) => title + (sign < 0 ? ", less is better" : "");
-const baseName = () => references[view.against]?.name ?? "each label’s own model";
-
-// A difference from the reference, with its interval and the word for it.
-function judged(label, level, change, margin) {
-  const { sign, confounded, extent: [least, most] } = data.axes[label];
-  const same = change === 0 && margin === 0;
-  const ends = same ? [NaN] : [Math.max(change - margin, least - most), Math.min(change + margin, most - least)];
-  const told = !confounded && Math.abs(change) > margin + data.rounding * data.axes[label].span;
-  const word = same ? "the same" : told ? (sign * change > 0 ? "better" : "worse") : "cannot tell";
-  return {
-    word, badge: () => node("span", `badge ${told ? word : ""}`, word), percent: percent(change, level),
-    percents: () => small(level ? between(ends, (end) => percent(end, level)) : ""),
-    units: () => [inUnits(change, label, true), small(between(ends, (end) => inUnits(end, label, true)))],
-  };
+function limitRow(limit, at) {
+  const row = byId("limit-row").content.firstElementChild.cloneNode(true);
+  const field = (name) => row.querySelector(`[name=${name}]`);
+  const placeName = (place) =>
+    ({ all: "over all searches", each: `in each ${SEGMENT}` })[place] ?? `in ${segmentName(place)}`;
+  fillMenu(field("label"), LABELS, labelName, limit.label);
+  fillMenu(field("kind"), kindsFor(limit.label), (kind) => KIND_WORDS[kind], limit.kind);
+  fillMenu(field("place"), PLACES, placeName, limit.place);
+  field("place").hidden = PLACES.length === 1;
+  field("amount").value = limit.amount;
+  field("slider").max = SLIDER_STOPS.length - 1;
+  field("slider").hidden = row.querySelector(".unit").hidden = !isRelative(limit);
+  for (const control of row.querySelectorAll("[name]")) control.dataset.key = `${control.name} ${at}`;
+  row.dataset.limit = at;
+  return row;
 }
 
-function compared(model, label) {
-  const level = bases[view.against][label][0];
-  if (model.row === null) return judged(label, level, model.means[label] - level, NaN);
-  const { mean, error } = estimate(model.row, label, view.against);
-  const enough = data.axes[label].queries >= data.minQueries;
-  return judged(label, level, mean, enough ? widths[label] * error : NaN);
+function showControls() {
+  const confidenceWords = (level) => (level === "none" ? "trust the estimates" : `${percent(level)} sure`);
+  fillMenu(byId("primary"), data.fixedPrimary ? [data.opening.primary] : LABELS, labelName, state.primary);
+  fillMenu(byId("confidence"), CONFIDENCES, confidenceWords, state.confidence);
+  byId("primary").disabled = data.fixedPrimary;
+  byId("limit-rows").replaceChildren(...state.limits.map(limitRow));
 }
 
-function standing(model, { refused, verdicts, winner }) {
-  if (model.row === null) return { tone: "beaten", word: model.standing };
-  if (refused) return { tone: "", word: "Not judged" };
-  if (model.row === winner) return { tone: "winner", word: "Winner" };
-  const failed = verdicts[model.row].filter(({ met }) => !met);
-  if (!failed.length) return { tone: "qualifies", word: "Qualifies" };
-  return { tone: "", word: failed.some(({ slack }) => slack < 0) ? "Misses a limit" : "Too close to a limit" };
-}
-const standingBadge = (model) => {
-  const { tone, word } = standing(model, view.outcome);
-  return node("span", `badge ${tone}`, word);
-};
-
-function limitInWords({ label, sign, asked, slack, margin, met, reference }) {
-  const bound = asked + sign * (slack - margin);
-  const doubt = Number.isFinite(bound) ? `could be ${inUnits(bound, label)}` : "too few queries";
-  const outcome = met ? "met" : slack < 0 ? "missed" : `not sure, ${doubt}`;
-  const source = references.length > 1 && reference !== undefined ? ` (from ${references[reference].name})` : "";
-  return `${sign > 0 ? "at least" : "at most"} ${inUnits(asked, label)}${source}: ${outcome}`;
+function newLimit() {
+  const free = LABELS.find((label) => label !== state.primary && !state.limits.some((limit) => limit.label === label));
+  return withKind({ label: free ?? state.limits[0]?.label ?? state.primary, place: "all" });
 }
 
-function readRule() {
-  const limits = data.axes.flatMap((_, label) => ["max_drop", "at_least", "at_most"].flatMap((kind) => {
-    const typed = control(`${kind}.${label}`)?.valueAsNumber ?? NaN, share = kind === "max_drop";
-    return Number.isNaN(typed) ? [] : { kind, label, amount: share ? typed / 100 : typed, typed: typed + (share ? "%" : "") };
-  }));
-  return { primary: Number(control("primary").value), limits, confidence: Number(control("confidence").value) || null };
+// With a kind that its label allows, and an amount to start from.
+function withKind(limit) {
+  const kinds = kindsFor(limit.label);
+  const kind = kinds.includes(limit.kind) ? limit.kind : kinds[0];
+  const level =
+    figures.means[axisOf({ kind, label: Number(limit.label) })][data.references[0]?.[1] ?? data.candidates[0]];
+  return { ...limit, kind, amount: isRelative({ kind }) ? "2" : String(Number(level.toPrecision(3))) };
 }
 
-const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
-const asItem = (text) => (/[,"\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
-const shell = (...words) => ["skmlltr", ...words.map(quoted)];
+const isSameLimit = (one, other) =>
+  ["label", "kind", "place"].every((name) => String(one[name]) === String(other?.[name]));
 
-function selectCommand({ primary, limits, confidence }) {
-  const name = (label) => data.axes[label].label;
-  if (data.in_notebook) {
-    const entries = (kind) => limits.filter((one) => one.kind === kind).map((one) => `${JSON.stringify(name(one.label))}: ${one.amount}`);
-    const stated = [...new Set(limits.map(({ kind }) => kind))].map((kind) => `${kind}={${entries(kind).join(", ")}},`);
-    return [`sweep.select(${JSON.stringify(name(primary))},`, ...stated, `confidence=${confidence ?? "None"})`];
+// The limit along the chart. Without one, it is another label with no line.
+function chartedLimit(goal) {
+  const others = goal.limits.filter(({ label }) => label !== goal.primary);
+  const label = primaryFirst(goal)[1];
+  return (
+    others.find((limit) => isSameLimit(limit, state.limits[active])) ??
+    others[0] ??
+    (label === undefined ? null : { kind: "max_drop", label, amount: NaN, place: "all" })
+  );
+}
+
+function amountsToTry(limit) {
+  const across = acrossOf(limit);
+  const positions = CANDIDATE_PICKS.map(across.of);
+  const [safest, boldest] = [Math.min(...positions), Math.max(...positions)];
+  if (limit.kind === "max_drop") return USUAL_DROPS.filter((_, at) => at < 3 || USUAL_DROPS[at - 1] < 100 * boldest);
+  if (limit.kind === "min_gain") return evenTicks(0, Math.max(-100 * safest, 1), 5);
+  return evenTicks(safest, boldest, 5).map((position) => -signOf(limit) * position || 0);
+}
+
+const outcomeOf = remembered((tried) => {
+  try {
+    const { verdict, gain } = certify(readGoal(tried)).certificate;
+    return { verdict, gain };
+  } catch (error) {
+    if (error instanceof Refusal) return { verdict: "keep" };
+    throw error;
   }
-  const stated = limits.flatMap(({ kind, label, typed }) => [`--${kind.replace("_", "-")}`, asItem(`${name(label)}=${typed}`)]);
-  return data.folder && shell("select", data.folder, "--primary", name(primary), ...stated,
-    "--confidence", `${confidence ?? "none"}`, "--out", "chosen.skmlltr");
-}
+});
 
-function showCommand(id, words) {
-  byId(id).parentElement.hidden = !words;
-  byId(id).replaceChildren(...(words || []).flatMap((word, at) => [at ? " " : "", node("span", "", word)]));
-}
-
-function drawAnswer() {
-  const { rule, outcome: { refused, winner, passed, nearest, verdicts } } = view, best = offered[winner];
-  const headline = best ? `${best.name} wins` : refused ? "These limits cannot be judged" : "No model qualifies";
-  const lines = [];
-  if (best) {
-    lines.push(`Of the models that qualify, it is the best on ${data.axes[rule.primary].label}.`);
-    // Without production, the gain is that over ranking by a limited label alone.
-    const guarded = rule.limits.find(({ label }) => label !== rule.primary)?.label;
-    const plain = !references.length && offered.find(({ means }) => means[guarded] === (bases[0]?.[guarded]?.[0] ?? NaN));
-    if (plain && plain !== best) {
-      const [own, other] = [best, plain].map(({ means }) => means[rule.primary]);
-      lines.push(`It reaches ${inUnits(own, rule.primary)}, against ${inUnits(other, rule.primary)} for the model of ${data.axes[guarded].label} alone (${percent(own - other, other)}).`);
-    }
-    const changes = bases.length ? data.axes.map((axis, label) => ({ name: axis.label, ...compared(best, label) })) : [];
-    for (const [wanted, start] of [["better", "Better than"], ["worse", "Worse than"], ["cannot tell", "Cannot be told from"]]) {
-      const found = changes.filter(({ word }) => word === wanted).map((one) => `${one.name} (${one.percent})`);
-      if (found.length) lines.push([node("strong", wanted, start), ` ${baseName()} on ${found.join(", ")}.`]);
-    }
-  } else if (refused) {
-    lines.push(refused);
-  } else {
-    lines.push(`The nearest is ${offered[nearest].name}.`);
-    for (const check of verdicts[nearest].filter(({ met }) => !met)) {
-      lines.push(`Its ${data.axes[check.label].label} is ${inUnits(offered[nearest].means[check.label], check.label)}, and must be ${limitInWords(check)}.`);
-    }
-  }
-  byId("answer").classList.toggle("none", !best);
-  byId("headline").textContent = headline;
-  byId("reasons").replaceChildren(...lines.map((line) => node("p", "", ...[line].flat())));
-  byId("tally").textContent = `${headline}.${best ? ` Qualifying: ${passed.length} of the ${offered.length} on offer.` : ""}`;
-  showCommand("select", !view.unreadable && selectCommand(rule));
-}
-
-function drawShown() {
-  const { shown, outcome, against } = view;
-  byId("shown").replaceChildren(shown.name + (bases.length ? ` against ${baseName()} ` : " "), standingBadge(shown));
-  byId("shown-note").textContent = [shown.note, shown.row === null ? "It is not on offer, and has no intervals." : ""].filter(Boolean).join(". ");
-  const rows = data.axes.map((axis, label) => {
-    const limits = (outcome.verdicts[shown.row] ?? []).filter((check) => check.label === label);
-    const name = [axis.label, small(measureOf(axis)), ...limits.map((check) => node("small", check.met ? "better" : "worse", limitInWords(check)))];
-    const own = inUnits(shown.means[label], label);
-    if (!bases.length) {
-      const { mean, error } = estimate(shown.row, label), [least, most] = axis.extent;
-      const ends = [Math.max(mean - widths[label] * error, least), Math.min(mean + widths[label] * error, most)];
-      return { cells: [name, [own, small(between(ends, (end) => inUnits(end, label)))]] };
-    }
-    const change = compared(shown, label);
-    return { cells: [name, inUnits(bases[against][label][0], label), own, change.units(), [change.percent, change.percents()], change.badge()] };
+// Each row is a whole certification, so the rows are filled one at a time after the rest is drawn.
+async function showAlternatives(own, limit) {
+  const { goal } = own;
+  const box = byId("alternatives");
+  const at = state.limits.findIndex((typed) => isSameLimit(typed, limit));
+  box.hidden = at < 0;
+  box.ariaBusy = String(at >= 0);
+  if (at < 0) return;
+  const amounts = [...new Set([...amountsToTry(limit), limit.number])].sort((a, b) => a - b);
+  const rows = amounts.map((number) => {
+    const button = element(
+      "button",
+      { type: "button", "data-try": number, "data-limit": at, "data-key": `try ${number}` },
+      limitAmount({ ...limit, number }),
+    );
+    return { cells: [[button], ["\u2026"], [""], [badge("\u2026", "")]], isCurrent: number === limit.number };
   });
-  const header = bases.length ? [references.length ? "Reference" : "Baseline", "This model", "Change", "In percent", "This model is"] : ["This model"];
-  update(byId("changes"), table(["Label", ...header], rows));
-
-  const engine = control("engine")?.value, stem = shown.file?.split(/[\\/]/).pop().replace(/^-+|\.[^.]*$/g, "");
-  showCommand("export", engine && shown.file && shell("export", shown.file, "--to", engine, "--out", `${stem}-${engine}${data.engines[engine]}`));
-  byId("serving").hidden = byId("export").parentElement.hidden;
-  byId("training").hidden = !shown.history;
-  for (const curve of shown.history ? ["cost", "alpha"] : []) drawCurves(byId(curve), shown.history.trees, unpack(shown.history[curve]));
-}
-
-function drawSegments() {
-  const { shown: { row, name }, against } = view;
-  byId("where").hidden = row === null || !breakdowns.length;
-  byId("where-title").textContent = `Where ${name} gains and loses against ${baseName()}`;
-  for (const [at, { names, sizes, levels, changes }] of row === null ? [] : breakdowns.entries()) {
-    const found = names.map((_, segment) =>
-      changes[row][against][segment].map((change, label) => judged(label, levels[against][segment][label], ...change)));
-    const losses = data.axes.flatMap((axis, label) => {
-      const worse = names.filter((_, segment) => found[segment][label].word === "worse");
-      return worse.length ? node("p", "", node("strong", "worse", "Worse"), ` on ${axis.label}: ${worse.length > 1 && worse.length === names.length ? "in each" : worse.join("; ")}.`) : [];
+  const where = limit.place === "each" ? ` in each ${SEGMENT}` : placeWords({ limit, segments: [limit.place] });
+  const titles = [
+    `If ${labelName(limit.label)}${where} ${KIND_WORDS[limit.kind]}`,
+    unitOf(goal.primary),
+    "Interval",
+    "Verdict",
+  ];
+  box.replaceChildren(table(titles, rows));
+  const cells = [...box.querySelectorAll("tbody tr")].map((row) => row.cells);
+  for (const [row, number] of amounts.entries()) {
+    await new Promise((resume) => setTimeout(resume));
+    if (view !== own) return;
+    const { verdict, gain } = outcomeOf({
+      ...state,
+      limits: state.limits.with(at, { ...state.limits[at], amount: String(number) }),
     });
-    byId(`losses-${at}`).replaceChildren(...(losses.length ? losses : [node("p", "", "No loss that can be told from noise.")]));
-    if (!byId(`segments-${at}`).parentElement.open) continue;
-    update(byId(`segments-${at}`), table(["", ...data.axes.map(({ label }) => label)], names.map((segment, at) => ({
-      cells: [[segment, small(`${number(sizes[at], 0)} queries`)], ...found[at].map((one) => [`${one.percent} `, one.badge(), one.percents()])],
-    }))));
+    const isOffered = gain && verdict !== "keep";
+    cells[row][1].replaceChildren(
+      isOffered ? element("span", { class: "change" }, amountWords(gain.amount, goal.primary)) : "no gain",
+    );
+    cells[row][2].replaceChildren(isOffered ? amountRange(gain.interval, goal.primary) : "");
+    cells[row][3].replaceChildren(badge(VERDICT_WORDS[verdict], verdict));
   }
+  box.ariaBusy = "false";
 }
 
-function drawAll() {
-  const { rule: { primary }, outcome, shown } = view, passed = new Set(outcome.passed);
-  const group = ({ row }) => (row === outcome.winner ? 0 : passed.has(row) ? 1 : row === null ? 3 : 2);
-  const merit = ({ means }) => data.axes[primary].sign * means[primary];
-  const inOrder = [...models].sort((a, b) => group(a) - group(b) || merit(b) - merit(a));
-  const rows = inOrder.filter((model, at) => at < rowsShown || model === shown).map((model) => ({
-    attributes: { "data-model": model.id, class: model === shown ? "shown" : "" },
-    cells: [
-      [filled(node("button", "link", model.name), { type: "button" }, []), " ", standingBadge(model), small(model.note)],
-      ...model.means.map((mean, label) => {
-        const change = bases.length && compared(model, label);
-        return [inUnits(mean, label), change ? node("small", change.word, `${change.percent} ${model.row === null ? "" : change.word}`) : ""];
-      }),
-    ],
-  }));
-  for (const { name, mark, means } of [...references].reverse()) {
-    rows.unshift({ cells: [[name, small(`Reference ${mark}`)], ...means.map((mean, label) => inUnits(mean, label))] });
+function showCurve() {
+  const limit = view && data.candidates.length > 1 && chartedLimit(view.goal);
+  byId("curve").hidden = !limit;
+  byId("alternatives").hidden ||= !limit;
+  if (limit) drawChart(view, limit);
+  return limit;
+}
+
+function show() {
+  for (const row of byId("limit-rows").children) {
+    const typed = parseFloat(state.limits[row.dataset.limit].amount.replace(",", "."));
+    const slider = row.querySelector("[name=slider]");
+    slider.value = argmin(SLIDER_STOPS.map((stop) => Math.abs(stop - typed)));
+    slider.ariaValueText = `${typed}%`;
   }
-  byId("all-note").textContent = bases.length ? `Percentages are changes from ${baseName()}.` : "";
-  update(byId("all"), table(["Model", ...data.axes.map((axis) => `${axis.label} (${axis.title})`)], rows));
-  byId("more").hidden = rowsShown >= models.length;
-  byId("more").textContent = `Show more: ${rows.length - references.length} of ${models.length} are listed`;
-}
-
-function render() {
-  const focused = document.activeElement.closest("#chart, #all"), rule = readRule();
-  const unreadable = [...form.elements].some(({ validity }) => validity.badInput);
-  const outcome = unreadable ? { refused: "A limit is not a number.", verdicts: [], passed: [] } : choose(rule);
-  const [across, up, against, zoom] = ["across", "up", "against", "zoom"].map((name) => Number(control(name)?.value ?? 0));
-  const picked = models.find(({ id }) => `${id}` === control("model").value);
-  const shown = picked ?? offered[outcome.winner ?? outcome.nearest ?? 0];
-  view = { rule, outcome, unreadable, shown, across, up, against, zoom: 2 ** zoom };
-  drawModels(byId("chart"), view);
-  drawShown();
-  drawAnswer();
-  drawSegments();
-  drawAll();
-  for (const menu of form.querySelectorAll("select")) menu.nextElementSibling.textContent = menu.selectedOptions[0].text;
-  focused?.querySelector(".point.shown, .shown button")?.focus({ preventScroll: true });
-}
-
-// A run of changes to one control is one step for the browser's Back.
-function changed(name) {
-  render();
-  if (data.in_notebook) return; // a frame there has no address of its own
-  const state = new URLSearchParams([...new FormData(form)].filter(([, value]) => value));
-  history[name === lastChanged ? "replaceState" : "pushState"](null, "", `#${state}`);
-  lastChanged = name;
-}
-
-function followAddress() {
-  const state = new URLSearchParams(location.hash.slice(1));
-  form.reset();
-  for (const field of state.has("primary") ? form.elements : []) {
-    const value = state.get(field.name) ?? "";
-    if (field.options ? [...field.options].some((option) => option.value === value) : field.type === "number" || parseFloat(value) >= 0) field.value = value;
+  byId("example").hidden = !data.isExample || addressOf(state) !== addressOf(data.opening);
+  byId("problem").textContent = "";
+  try {
+    view = viewOf(readGoal(state));
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    view = null;
+    showVerdict("none", "No verdict yet", error.message);
+    byId("problem").textContent = error.message;
+    return;
   }
-  lastChanged = undefined;
-  render();
+  for (const section of [
+    showSummary,
+    showWarnings,
+    showLimits,
+    showBreakdowns,
+    showModels,
+    showCommands,
+    showTechnical,
+  ])
+    section(view);
+  byId("status").replaceChildren(
+    badge(VERDICT_WORDS[view.choice.certificate.verdict], view.choice.certificate.verdict),
+    byId("reason").textContent,
+  );
+  const limit = showCurve();
+  if (limit) showAlternatives(view, limit);
 }
 
-function show(model) {
-  control("model").value = model.id;
-  changed("model");
+// Draws again after a change. The control in use keeps the focus, and its place on the screen.
+function changed({ typing = false } = {}) {
+  const { key } = document.activeElement.dataset;
+  const top = document.activeElement.getBoundingClientRect().top;
+  delete state.unreadable;
+  if (!data.inNotebook && addressOf(state) !== location.hash) {
+    history[typing && performance.now() - lastInput < PAUSE ? "replaceState" : "pushState"](null, "", addressOf(state));
+  }
+  if (!typing) showControls();
+  show();
+  lastInput = typing ? performance.now() : -Infinity;
+  const control = key && document.querySelector(`[data-key="${key}"]`);
+  control?.focus({ preventScroll: true });
+  if (control) scrollBy(0, control.getBoundingClientRect().top - top);
 }
 
-form.addEventListener("submit", (event) => event.preventDefault());
-form.addEventListener("input", ({ target }) => {
-  const other = control({ across: "up", up: "across" }[target.name] ?? "");
-  if (other?.value === target.value) other.value = view[target.name];
-  if (target.closest("#rule")) control("model").value = ""; // so that the winner is shown
-  changed(target.name);
-});
-form.addEventListener("click", ({ target }) => {
-  const id = target.closest("[data-model]")?.dataset.model, inTable = target.closest("#all");
-  if (id) show(models[id]);
-  if (id && inTable) byId("shown").scrollIntoView({ block: "nearest" });
-});
-byId("chart").addEventListener("keydown", (event) => {
-  const next = !event.altKey && !event.metaKey && neighbour(view.shown, event.key, view);
-  if (next) event.preventDefault(), show(next);
-});
-byId("where").addEventListener("toggle", drawSegments, true);
-byId("more").addEventListener("click", () => ((rowsShown *= 3), drawAll()));
-for (const button of document.querySelectorAll(".copy")) {
-  button.addEventListener("click", async () => {
-    const code = button.previousElementSibling;
-    getSelection().selectAllChildren(code);
-    try {
-      await navigator.clipboard.writeText(code.textContent);
-      button.textContent = "Copied";
-    } catch {
-      button.textContent = "Selected"; // the browser withholds the clipboard
-    }
-    setTimeout(() => (button.textContent = "Copy"), 1500);
-  });
+function onInput({ target }) {
+  const row = target.closest("[data-limit]");
+  if (!row) {
+    const former = state.primary;
+    state[target.id] = target.value;
+    // A limit on the new primary label moves to the label that it replaces.
+    const isMoved = ({ label, kind }) => former !== state.primary && label === state.primary && kind === "max_drop";
+    state.limits = state.limits.map((limit) =>
+      isMoved(limit) && kindsFor(former).includes(limit.kind) ? { ...limit, label: former } : limit,
+    );
+    return changed();
+  }
+  if (active !== Number(row.dataset.limit)) lastInput = -Infinity;
+  active = Number(row.dataset.limit);
+  const limit = state.limits[active];
+  if (target.name === "slider")
+    limit.amount = row.querySelector("[name=amount]").value = String(SLIDER_STOPS[target.value]);
+  else limit[target.name] = target.value;
+  if (target.name === "label" || target.name === "kind") state.limits[active] = withKind(limit);
+  changed({ typing: target.tagName === "INPUT" });
 }
-addEventListener("resize", render);
-addEventListener("hashchange", followAddress);
-addEventListener("pageshow", followAddress);
-followAddress();
+
+async function copy(button) {
+  const code = button.previousElementSibling;
+  getSelection().selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent);
+    button.textContent = "Copied";
+  } catch {
+    button.textContent = "Press Ctrl+C"; // a notebook's frame has no clipboard
+  }
+  button.onblur = () => (button.textContent = "Copy");
+}
+
+function onClick({ target }) {
+  if (target.tagName !== "BUTTON") return;
+  if (target.matches(".copy")) return copy(target);
+  active = Number(target.closest("[data-limit]")?.dataset.limit ?? state.limits.length);
+  if (target.id === "add") state.limits.push(newLimit());
+  if (target.id === "reset") state = stateAt("");
+  if (target.name === "remove") state.limits.splice(active, 1);
+  if (target.dataset.try) state.limits[active].amount = target.dataset.try;
+  changed();
+  if (target.name === "remove") byId("add").focus();
+}
+
+function openAddress() {
+  state = stateAt(location.hash);
+  lastInput = -Infinity;
+  showControls();
+  show();
+}
+
+const ready = readFigures().then(() => {
+  fillMenu(byId("engine"), Object.keys(data.engines), (engine) => engine);
+  byId("measures").append(
+    ...data.labels.map((_, label) => element("li", {}, `${labelName(label)} is ${measureWords(label)}.`)),
+  );
+  byId("controls").addEventListener("input", onInput);
+  byId("controls").addEventListener("change", () => (lastInput = -Infinity));
+  byId("engine").addEventListener("input", () => showCommands(view));
+  addEventListener("click", onClick);
+  addEventListener("popstate", openAddress);
+  addEventListener("resize", showCurve);
+  openAddress();
+});

@@ -10,13 +10,10 @@ import pandas as pd
 from skmlltr._certify.checks import Check
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Limit
-from skmlltr._data.reducer import LOCAL
+from skmlltr._certify.records import USUAL_INTERVAL
 from skmlltr._data.segments import Segments
-from skmlltr._goals.limits import Evidence
-from skmlltr._goals.statistics import estimates
-from skmlltr._goals.verdicts import MIN_QUERIES
 
-CONFIDENCE = 0.95  # of the page's intervals, as in evaluate
+MIN_QUERIES = 10  # for a row's figure
 _MOST_SEGMENTS, _MOST_PERIODS = 20, 8  # what one screen shows
 _QUERIES_A_PERIOD = 30  # with fewer, hardly any change can be told
 
@@ -48,15 +45,6 @@ class Facets:
     times: np.ndarray | None = None
     columns: Mapping[str, pd.Categorical] = field(default_factory=dict)
 
-    def breakdowns(
-        self, chosen: Mask, models: Sequence[np.ndarray], evidence: Evidence, n_labels: int
-    ) -> list[Breakdown]:
-        """The figures are of the `chosen` queries. Without a reference, there are none."""
-        groups = [] if self.times is None else [_periods(self.times[chosen])]
-        groups += [_segments(name, values[chosen]) for name, values in self.columns.items()]
-        wanted = [grouping for grouping in groups if grouping.names and evidence.references]
-        return [_breakdown(grouping, models, evidence, n_labels) for grouping in wanted]
-
     def broken_down(
         self, evaluate: Callable[[Segments], Evaluation], chosen: Mask = EVERY
     ) -> list[Breakdown]:
@@ -68,7 +56,7 @@ class Facets:
             n_rows = len(grouping.names)
             codes = np.where(grouping.codes < 0, n_rows, grouping.codes).astype(np.int64)
             evaluation = evaluate(Segments(list(range(n_rows + 1)), codes))
-            if n_rows and evaluation.references:
+            if n_rows and evaluation.references and len(evaluation.candidates):
                 breakdowns.append(_summary(grouping, evaluation))
         return breakdowns
 
@@ -86,41 +74,13 @@ def _summary(grouping: _Grouping, evaluation: Evaluation) -> Breakdown:
             continue
         check = Check(Limit("min_gain", sample.labels[label], 0), (row,), None, references[at])
         gain = check.slack(evaluation, picks).estimate
-        high = gain.interval(1 - (1 - CONFIDENCE) / n_rows)[1]
+        high = gain.interval(1 - (1 - USUAL_INTERVAL) / n_rows)[1]
         changes[:, at, row, label, 0] = sample.axes[label].sign * gain.mean
         changes[:, at, row, label, 1] = high - gain.mean
         base = evaluation.level(evaluation.everywhere([references[at]]), [row], label)
         levels[at, row, label] = base.mean[0]
     sizes = sample.counts[:n_rows].max(axis=1).tolist()
     return Breakdown(grouping.column, grouping.names, sizes, levels, changes)
-
-
-def _breakdown(
-    grouping: _Grouping, models: Sequence[np.ndarray], evidence: Evidence, n_labels: int
-) -> Breakdown:
-    """The margins hold for all of a label's segments at once."""
-    members = [np.flatnonzero(grouping.codes == at) for at in range(len(grouping.names))]
-    level, n_axes = 1 - (1 - CONFIDENCE) / 2 / len(members), evidence.weights.shape[1]
-    weights = [evidence.weights[queries, :n_labels] for queries in members]
-
-    def by_segment(figures: np.ndarray) -> np.ndarray:
-        blocks = figures.reshape(len(figures), -1, n_axes)[..., :n_labels]
-        found = np.full((len(members), n_labels, 2), np.nan)
-        for row, queries, own in zip(found, members, weights, strict=True):
-            values, *others = blocks[queries].swapaxes(0, 1)
-            shifts = np.reshape([LOCAL.mean(o - values, own) for o in others], (-1, n_labels))
-            for label, mean in enumerate(estimates(values, own)):
-                if mean.n_queries >= MIN_QUERIES:
-                    row[label] = mean.mean, mean.widened(shifts[:, label]).margin(level)
-        return found
-
-    return Breakdown(
-        grouping.column,
-        grouping.names,
-        list(map(len, members)),
-        np.array([by_segment(base)[..., 0] for base in evidence.references]),
-        np.array([[by_segment(own - base) for base in evidence.references] for own in models]),
-    )
 
 
 def _segments(column: str, values: pd.Categorical) -> _Grouping:

@@ -11,7 +11,7 @@ from skmlltr._support.wording import flag_of
 from skmlltr.cli._log import Log
 from skmlltr.cli._options import as_item
 from skmlltr.cli._report_options import source_of
-from skmlltr.cli._reporting import front_report, typed
+from skmlltr.cli._reporting import typed
 from skmlltr.cli.tables.columns import JudgingColumns
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.estimators._seam import front_evaluator
@@ -22,13 +22,21 @@ def front_page(
 ) -> Report:
     """Its command repeats the options that `log` was read with. The default goal is an example."""
     evaluate = front_evaluator(front, **log.arguments())
-    goal = goal or example_goal(evaluate(Goal(front.label_names_[0])))
+    opening = goal or example_goal(front.measures_)
     options = {role.name: getattr(log.roles, role.name) for role in fields(JudgingColumns)}
     options |= {"data": list(map(typed, data)), **vars(file)}
     words = [
         f"{flag_of(name)}={text}" for name, own in options.items() for text in _texts(name, own)
     ]
-    return front_report(evaluate(goal), goal, [typed(saved), *words], source_of(data))
+    return Report(
+        source=source_of(data),
+        evaluation=evaluate(opening),
+        goal=opening,
+        is_example=goal is None,
+        select=["skmlltr", "select", typed(saved), *words],
+        fixed_primary=True,
+        fixed_labels=True,
+    )
 
 
 def _texts(name: str, value: Any) -> list[str]:

@@ -1,24 +1,18 @@
-"""The options for a report, and writing one whose commands work at a shell."""
+"""Making a report from each of its sources, and writing one whose commands work at a shell."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._goals.limits import Evidence
-from skmlltr._measures.scoring import Scoring
-from skmlltr._report.page import Model, Page
-from skmlltr._report.report import Model as Named
-from skmlltr._report.report import Report
-from skmlltr._report.segments import EVERY, Breakdown, Facets, Mask
+from skmlltr._report.report import Model, Report, example_for
+from skmlltr._report.segments import Facets
 from skmlltr._support.files import atomic_path
-from skmlltr.estimators._seam import candidates_of
+from skmlltr.estimators._seam import candidates_of, columns_of
 from skmlltr.export._export import FORMATS
 
 _SUFFIXES = {"lightgbm": ".txt", "onnx": ".onnx", "ranklib": ".xml"}
@@ -32,6 +26,7 @@ def guardrail_report(ranker: Any, file: Path, source: str = "") -> Report:
             f"{file} holds no held-out figures to draw. Judge it on a log with skmlltr evaluate "
             "or skmlltr check, and give them --report."
         )
+    segment_columns = columns_of(ranker).get("segment", [])
     return Report(
         source=source or file.name,
         evaluation=kept.evaluation,
@@ -39,20 +34,8 @@ def guardrail_report(ranker: Any, file: Path, source: str = "") -> Report:
         select=["skmlltr", "select", typed(file)],
         fixed_primary=True,
         earlier=kept.earlier,
-        segment_column=kept.segment_column,
+        segment_column=kept.segment_column or next(iter(segment_columns), None),
     )
-
-
-def front_report(
-    evaluation: Evaluation, goal: Goal, arguments: Sequence[str], source: str
-) -> Report:
-    """The page of a front, whose `evaluation` was made for this `goal`.
-
-    `arguments` are those of `skmlltr select` that name the front and describe the same data.
-    """
-    select = ["skmlltr", "select", *arguments]
-    fixed = {"fixed_primary": True, "fixed_labels": True}
-    return Report(source=source, evaluation=evaluation, goal=goal, select=select, **fixed)  # type: ignore[arg-type]
 
 
 def models_report(
@@ -62,8 +45,14 @@ def models_report(
 
     `models` has each candidate's name, in order, and its file unless it is a column of scores.
     """
-    named = [Named(name=name, file=file and typed(file)) for name, file in models.items()]
-    return Report(source=source, evaluation=evaluation, goal=goal, models=named)
+    named = [Model(name=name, file=file and typed(file)) for name, file in models.items()]
+    return Report(
+        source=source,
+        evaluation=evaluation,
+        goal=goal or example_for(evaluation),
+        is_example=goal is None,
+        models=named,
+    )
 
 
 def with_breakdowns(
@@ -77,47 +66,15 @@ def with_breakdowns(
     `evaluate` is what made the report's evaluation of `data`. The default is the times of `data`.
     """
     facets = facets or Facets(data.times)
-    found: list[Breakdown] = facets.broken_down(lambda own: evaluate(replace(data, segments=own)))
-    return replace(report, breakdowns=found, segment_column=data.segments and data.segments.column)
+    found = facets.broken_down(lambda own: evaluate(replace(data, segments=own)))
+    column = data.segments.column if data.segments else None
+    return replace(report, breakdowns=found, segment_column=column)
 
 
 def write_report(report: Report, path: Path) -> None:
     engines = {engine: _SUFFIXES.get(engine, ".json") for engine in FORMATS}
     with atomic_path(path) as scratch:
         scratch.write_text(replace(report, engines=engines).html(), "utf-8", "backslashreplace")
-
-
-def comparison(
-    data: Sequence[Path],
-    scoring: Scoring,
-    figures: Mapping[str, np.ndarray],
-    references: Mapping[str, np.ndarray],
-    files: Iterable[str],
-    facets: Facets,
-    held_out: Mask = EVERY,
-) -> Page:
-    """The page for rankings that were measured on one table. Some are named by their `files`."""
-    own, n_labels = [values[held_out] for values in figures.values()], len(scoring.names)
-    evidence = Evidence(scoring.weights[held_out], [base[held_out] for base in references.values()])
-    paths = {name: typed(Path(name)) for name in files}
-    return Page(
-        source=", ".join(path.name for path in data),
-        axes=scoring.axes[:n_labels],
-        models=[
-            Model(name=name, mark=str(row + 1), row=row, file=paths.get(name))
-            for row, name in enumerate(figures)
-        ],
-        figures=own,
-        evidence=evidence,
-        references=list(references),
-        breakdowns=facets.breakdowns(held_out, own, evidence, n_labels),
-    )
-
-
-def write_page(page: Page, path: Path) -> None:
-    engines = {engine: _SUFFIXES.get(engine, ".json") for engine in FORMATS}
-    with atomic_path(path) as scratch:
-        scratch.write_text(replace(page, engines=engines).html(), "utf-8", "backslashreplace")
 
 
 def typed(path: Path) -> str:

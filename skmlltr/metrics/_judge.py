@@ -34,8 +34,9 @@ class Judge:
         self._groups = Groups.exact(data.fingerprints, data.users)
 
     def figures(self, scores: np.ndarray) -> np.ndarray:
-        """A row a query."""
-        return self.scoring.for_limits(scores)
+        """A row a query: its measures, and the same under each error of learnt propensities."""
+        found = self.scoring.figures(scores)
+        return np.hstack([found.values, *found.shifted])
 
     def levels(self, figures: np.ndarray, columns: Sequence[int], confidence: float) -> list[Row]:
         """The means of these columns of `figures`, with t intervals."""

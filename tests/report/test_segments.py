@@ -3,15 +3,29 @@ import pandas as pd
 import pytest
 from scipy.stats import ttest_rel
 
-from skmlltr._goals.limits import Evidence
-from skmlltr._report.segments import EVERY, Facets
+from skmlltr._certify.evaluation import Evaluation, Evaluator
+from skmlltr._measures.scoring import Axis, Figures
+from skmlltr._report.segments import Facets
 
 N_QUERIES = 300
 MODEL, REFERENCE = np.random.default_rng(0).random((2, N_QUERIES, 1))
 
 
-def broken_down(facets, model=MODEL):
-    [found] = facets.breakdowns(EVERY, [model], Evidence(np.ones((N_QUERIES, 1)), [REFERENCE]), 1)
+def broken_down(facets, model=MODEL, users=None):
+    def evaluate(segments):
+        ranges = np.tile(np.where(np.isnan(model), np.nan, 1e-6), 2)
+        queries = np.arange(N_QUERIES, dtype=np.uint64)
+        axes = [Axis("clicks", "ndcg")] * 2
+        evaluator = Evaluator(axes, np.ones_like(ranges), ranges, queries, users, segments)
+        rankings = [Figures(np.tile(x, 2), np.empty((0, N_QUERIES, 2))) for x in (model, REFERENCE)]
+        return Evaluation(
+            sample=evaluator.sample,
+            rankings=list(map(evaluator, rankings)),
+            candidates=[0],
+            references={"production": 1},
+        )
+
+    [found] = facets.broken_down(evaluate)
     return found
 
 
@@ -21,7 +35,17 @@ def test_the_largest_segments_are_named_and_the_rest_are_one():
     assert found.names == [*(f"c{at:02}" for at in range(19)), "(all others)"]
     assert found.sizes == [34, *[12] * 18, 50]
     low, high = ttest_rel(MODEL[-50:, 0], REFERENCE[-50:, 0]).confidence_interval(1 - 0.05 / 20)
-    assert found.changes[0, 0, -1, 0] == pytest.approx([(low + high) / 2, (high - low) / 2])
+    difference, margin = found.changes[0, 0, -1, 0]
+    assert difference == pytest.approx((low + high) / 2)
+    assert margin == pytest.approx((high - low) / 2, rel=0.15)  # some queries share a batch
+
+
+def test_a_users_queries_count_once():
+    users = np.arange(N_QUERIES, dtype=np.uint64) // 10
+    alike = REFERENCE + MODEL[users.astype(int)]
+    found = broken_down(Facets(np.zeros(N_QUERIES)), alike, users)
+    low, high = ttest_rel(alike[::10, 0], REFERENCE[::10, 0]).confidence_interval()
+    assert found.changes[0, 0, 0, 0] == pytest.approx([(low + high) / 2, (high - low) / 2])
 
 
 def test_no_figure_describes_a_few_queries():

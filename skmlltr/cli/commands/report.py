@@ -3,36 +3,42 @@
 from pathlib import Path
 from typing import Annotated
 
+from skmlltr.cli._models import load_model
 from skmlltr.cli._options import Overwrite, argument, option
-from skmlltr.cli._reporting import write_page
+from skmlltr.cli._reporting import guardrail_report, write_report
 from skmlltr.cli._terminal import Terminal
 from skmlltr.cli.run_folder.folder import REPORT, RunFolder
-from skmlltr.cli.run_folder.results import folder_page
+from skmlltr.cli.run_folder.results import folder_report
 from skmlltr.cli.tables.writing import check_output
-from skmlltr.estimators import load
 
 
 def report(
     *,
-    run: Annotated[Path, argument("A sweep's folder, from any release.", "RUN")],
+    source: Annotated[
+        Path, argument("A model that train certified, or a sweep's folder.", "SOURCE")
+    ],
     out: Annotated[
         Path | None,
-        option("Where to write it, in place of the folder's own report.", metavar="FILE"),
+        option("Where to write it.", metavar="FILE", show_default="MODEL.html or RUN/report.html"),
     ] = None,
     overwrite: Overwrite = False,
     terminal: Terminal,
 ) -> None:
-    """Draw the report of a finished sweep again, with no training.
+    """Write the page for those who decide, with no data and no training.
 
-    `skmlltr report run`
+    `skmlltr report new.skmlltr`
     """
-    folder = RunFolder(run)
-    record, own = folder.record(), run / REPORT
-    replacing = overwrite or (out is None and not own.is_symlink())
-    check_output(out or own, replacing, set(folder.files()) - {own})
-    files = {
-        c["candidate"]: run / c["model"] for c in record["results"]["candidates"] if c["model"]
-    }
-    models = {index: load(file) for index, file in files.items() if file.exists()}
-    write_page(folder_page(record, folder.held_out(), models, run), out or own)
-    terminal.result({"report": out or own}, [f"Report: {(out or own).absolute()}"])
+    if source.is_dir():
+        folder = RunFolder(source)
+        record = folder.record()
+        own = source / REPORT
+        replacing = overwrite or (out is None and not own.is_symlink())
+        out = out or own
+        check_output(out, replacing, set(folder.files()) - {own})
+        page = folder_report(record, folder.held_out(), source)
+    else:
+        page = guardrail_report(load_model(source), source)
+        out = out or source.with_suffix(".html")
+        check_output(out, overwrite, [source])
+    write_report(page, out)
+    terminal.result({"report": out}, [f"Report: {out.absolute()}"])

@@ -3,21 +3,21 @@
 import json
 import shlex
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from skmlltr._report.page import Page, example_rule
+from skmlltr._report.report import Report, example_goal
 from skmlltr.cli._options import as_item
-from skmlltr.cli._reporting import typed, write_page
+from skmlltr.cli._reporting import typed, write_report
 from skmlltr.cli._terminal import Terminal, digits, figure, json_text, plain, table, title
 from skmlltr.cli.run_folder.folder import HELD_OUT, PICTURE, RECORD, REPORT, RESULTS, model_file
 from skmlltr.cli.tables.writing import write_csv
-from skmlltr.estimators._seam import BaseRanker
 from skmlltr.model_selection import ParetoFrontDisplay, ParetoSweep
 from skmlltr.model_selection._sweep.held_out import HeldOut
-from skmlltr.model_selection._sweep.page import sweep_page
+from skmlltr.model_selection._sweep.page import sweep_report
 from skmlltr.model_selection._sweep.summary import result_rows
 
 _LETTERS_IN_A_PANEL = 25  # a longer name needs smaller type
@@ -35,25 +35,19 @@ def write_files(sweep: ParetoSweep, record: Mapping[str, Any], stage: Path, out:
     room = max(1, max(map(len, sweep.label_names_)) / _LETTERS_IN_A_PANEL)
     axes = Figure(figsize=(room * size[0], room * size[1]), layout="constrained").subplots()
     ParetoFrontDisplay.from_sweep(sweep, ax=axes).figure_.savefig(stage / PICTURE, dpi=130 / room)
-    write_page(folder_page(record, sweep._held_out, sweep._models, out), stage / REPORT)
+    write_report(folder_report(record, sweep._held_out, out), stage / REPORT)
     (stage / RECORD).write_text(json_text(record) + "\n", "utf-8")
 
 
-def folder_page(
-    record: Mapping[str, Any], held_out: HeldOut, models: Mapping[int, BaseRanker], out: Path
-) -> Page:
-    run = record["results"]
+def folder_report(record: Mapping[str, Any], held_out: HeldOut, out: Path) -> Report:
     stated = record["settings"]
-    candidates = [c | {"model": c["model"] and typed(out / c["model"])} for c in run["candidates"]]
     settings = {name: json.dumps(value, ensure_ascii=False) for name, value in stated.items()}
-    return sweep_page(
-        run | {"candidates": candidates},
-        held_out,
-        models,
-        simulated=run["simulated"],
-        settings=settings | record["versions"],
-        rule=example_rule(run["measures"], stated.get("primary")),
-        folder=typed(out),
+    report = sweep_report(record["results"], held_out, stated.get("primary"))
+    return replace(
+        report,
+        select=["skmlltr", "select", typed(out)],
+        simulated=record["results"]["simulated"],
+        details={**report.details, **settings, **record["versions"]},
     )
 
 
@@ -85,9 +79,9 @@ def _lines(run: Mapping[str, Any], out: Path) -> Iterator[str]:
     yield f"{run['method']} on {run['source']}: {figures}"
     titles = [f"{label} ({measure_title(run, label)})" for label in run["labels"]]
     yield from ["", *table(["candidate", "trained for", "front", *titles], rows, left=3), ""]
-    rule = example_rule(run["measures"])
-    [(guarded, drop)] = rule["max_drop"].items()
-    limits = ["--primary", rule["primary"], "--max-drop", as_item(f"{guarded}={drop}")]
+    goal = example_goal(run["measures"])
+    [limit] = goal.limits
+    limits = ["--primary", goal.primary, "--max-drop", as_item(f"{limit.label}={limit.amount:.0%}")]
     command = ["skmlltr", "select", typed(out), *limits, "--out", "chosen.skmlltr"]
     yield f"Choose by a rule, as in: {shlex.join(command)}"
     yield f"Table, picture and models: {out}"

@@ -17,8 +17,6 @@ from skmlltr._certify.certify import Choice, certify
 from skmlltr._certify.evaluation import Evaluation, Evaluator
 from skmlltr._certify.goal import Goal
 from skmlltr._certify.records import after
-from skmlltr._data.reducer import LOCAL
-from skmlltr._goals.limits import Evidence
 from skmlltr._measures.scoring import Axis, Figures
 from skmlltr._report.segments import Breakdown
 from skmlltr._support.errors import InfeasibleError
@@ -40,20 +38,11 @@ class HeldOut:
     segment_column: str | None = None
     earlier: Certificate | None = None  # that of the first reference
     breakdowns: Sequence[Breakdown] = ()
-    # Query by query, for the report alone.
-    baseline_of: np.ndarray  # a model's one label, or -1
-    figures: np.ndarray  # models x queries x axes, with any further blocks as in `Evidence`
-    weights: np.ndarray  # queries x axes
-    references: np.ndarray  # any number x queries x axes
 
     @property
     def axes(self) -> Sequence[Axis]:
         """The labels' own measures, then their NDCGs."""
         return self.evaluation.sample.axes
-
-    @property
-    def evidence(self) -> Evidence:
-        return Evidence(self.weights, list(self.references) or [self._baselines()], batched=True)
 
     def choose(self, goal: Goal) -> Choice:
         """The choice, whatever its verdict. Its rankings are positions in `indices`."""
@@ -107,19 +96,10 @@ class HeldOut:
                 records = {"evaluation": _from_format_2(arrays)}
             else:
                 records = {name: decoded(json.loads(arrays.pop(name))) for name in _RECORDS}
-            return cls(**records, **arrays, breakdowns=[Breakdown(**one) for one in found])
+            breakdowns = [Breakdown(**one) for one in found]
+            return cls(**records, indices=arrays["indices"], breakdowns=breakdowns)
         except (KeyError, TypeError) as error:
             raise ValueError(f"{path} does not hold a sweep's held-out figures.") from error
-
-    def _baselines(self) -> np.ndarray:
-        """Each label's figures under its own baseline: under a grid, the best of its baselines."""
-        reference = np.full(self.figures.shape[1:], np.nan)
-        for label in set(self.baseline_of.tolist()) - {-1}:
-            own = self.figures[self.baseline_of == label, :, label].T
-            means = self.axes[label].sign * LOCAL.mean(own, self.weights[:, [label]])
-            best, columns = means.argmax(), slice(label, None, len(self.axes))
-            reference[:, columns] = self.figures[self.baseline_of == label][best, :, columns]
-        return reference
 
 
 def evaluation_of(

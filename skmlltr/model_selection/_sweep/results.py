@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from skmlltr._candidates.family import Route
 from skmlltr._certify.certificate import Certificate
-from skmlltr._certify.evaluation import Evaluator
+from skmlltr._certify.evaluation import Evaluation, Evaluator
 from skmlltr._data.segments import Segments
 from skmlltr._measures.scoring import Figures, Scoring
 from skmlltr._report.segments import EVERY, Facets
@@ -179,38 +179,28 @@ def held_out(
     scoring = runner.scoring
     indices = list(refitted)
     tested = tested_by(runner.splits)
-    weights = scoring.weights[tested]
-    evaluator = Evaluator(
-        scoring.axes,
-        weights,
-        scoring.ranges[tested],
-        data.fingerprints[tested],
-        None if data.users is None else data.users[tested],
-        data.segments and data.segments.take(tested),
-    )
+    users = None if data.users is None else data.users[tested]
+    queries = (scoring.weights[tested], scoring.ranges[tested], data.fingerprints[tested], users)
     models = [_of_queries(_out_of_fold(runner, index), tested) for index in indices]
     references = [_of_queries(figures, tested) for figures in references]
     baselines = [runner.candidates[index].baseline for index in indices]
     by_name = dict(zip(data.reference_names, references, strict=True))
-    evaluation = evaluation_of(evaluator, models, baselines, by_name)
+
+    def evaluate(segments: Segments | None) -> Evaluation:
+        evaluator = Evaluator(scoring.axes, *queries, segments)
+        return evaluation_of(evaluator, models, baselines, by_name)
+
+    evaluation = evaluate(data.segments and data.segments.take(tested))
     route = _route(list(refitted.values()), data.segments)
-    shape = (-1, len(weights), scoring.n_for_limits)
-    found = HeldOut(
+    folded = runner.data.validates is None
+    facets = facets or Facets(data.times if folded else None)
+    return HeldOut(
         evaluation=replace(evaluation, routable=route.routable if route else ()),
         route=route,
         segment_column=data.segments.column if data.segments else None,
         earlier=earlier,
         indices=np.array(indices, dtype=np.int64),
-        baseline_of=np.array([-1 if label is None else label for label in baselines], np.int64),
-        figures=np.reshape([np.hstack([x.values, *x.shifted]) for x in models], shape),
-        weights=weights,
-        references=np.reshape([np.hstack([x.values, *x.shifted]) for x in references], shape),
-    )
-    folded = runner.data.validates is None
-    facets = facets or Facets(runner.data.checked.times if folded else None)
-    chosen, n_labels = tested if folded else EVERY, len(runner.scoring.names)
-    return replace(
-        found, breakdowns=facets.breakdowns(chosen, list(found.figures), found.evidence, n_labels)
+        breakdowns=facets.broken_down(evaluate, tested if folded else EVERY),
     )
 
 
