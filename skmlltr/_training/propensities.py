@@ -77,8 +77,8 @@ def _warn_of_guess(labels: Sequence[str], order: LoggingOrder) -> None:
     known = phrase(python="propensity=", command="--set propensity=[1,0.5,...]")
     warn_caller(
         f"This log cannot tell position from relevance: {cause}. So the propensities of "
-        f"{listed(labels)} are a guess, and no limit will be certified. Give {known}, or as a "
-        "reference the scores that made the order, not their ranks."
+        f"{listed(labels)} are a guess, and no limit will be certified. Give {known}, log queries "
+        "in a partly random order, or use the scores that made the order as a reference."
     )
 
 

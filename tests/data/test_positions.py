@@ -41,6 +41,22 @@ def test_the_model_learns_relevance_and_not_the_logging_order(ranker):
     assert raw.propensities_ == {}
 
 
+@pytest.mark.parametrize("label", ["click", "rare click"])
+def test_a_guardrail_models_a_label_as_if_every_row_was_seen(label):
+    """A common label has a regression, and a rare one a model of its chance."""
+    seen = np.maximum(LOG["position"] ** -1.0, 0.35 * (label == "click"))
+    clicks = np.random.default_rng(1).random(len(X)) < seen * TRUTH["click"]
+    assert (clicks.mean() < 0.1) == (label == "rare click")
+
+    def relevance(**shown):
+        known = np.maximum(TRUE, seen.min()) if shown else None
+        ranker = GuardrailRanker(propensity=known, **SMALL | {"n_estimators": 20})
+        ranker.fit(X, 1.0 * clicks, qid=LOG["qid"], reference_scores=X["price"], **shown)
+        return ndcg_score(TRUTH["relevance"], ranker.predict(X), qid=LOG["qid"])
+
+    assert relevance(position=LOG["position"]) > max(0.83, relevance() + 0.01)
+
+
 @pytest.mark.parametrize("logging_ranker", ["text", "price"])
 def test_propensities_are_learnt_whether_the_top_rows_are_better_or_worse(logging_ranker):
     X, log, _ = make_shop_log(

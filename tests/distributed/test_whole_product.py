@@ -140,11 +140,21 @@ def test_propensities_are_learnt_from_all_workers(monkeypatch):
     assert_allclose(there, 1 / np.arange(1, 11), rtol=0.15)
     assert_allclose(there, here, rtol=0.02)
     # Without the sampled model of the logging order, the sums are all that could differ.
-    monkeypatch.setattr(LoggingOrder, "learn", lambda data, *_: LoggingOrder(data, None, 1.0))
+    monkeypatch.setattr(LoggingOrder, "learn", lambda *_: LoggingOrder(None, 1.0, None, 1.0))
     there, here = both()
     assert_allclose(there.propensities_["click"], here.propensities_["click"], rtol=1e-3)
     errors = (np.abs(one._propensity_doubts["click"]["errors"]) for one in (there, here))
     assert_allclose(*errors, atol=1e-3)
+
+
+def test_the_score_that_made_the_order_serves_all_workers():
+    X, log, _ = make_shop_log(1500, logging_noise=0, random_state=0)
+    ranker = shared(
+        WCRanker(n_estimators=1, n_jobs=1), log.assign(**X[FEATURES]), labels="click",
+        position_column="position", reference_column="logged_score",
+    )  # fmt: skip
+    assert_allclose(ranker.propensities_["click"][:5], 1 / np.arange(1, 6), rtol=0.25)
+    assert not ranker._propensity_doubts["click"]["confounded"]
 
 
 def test_a_negative_amount_on_one_worker_leaves_ndcg_undefined_on_all(log):
