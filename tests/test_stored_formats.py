@@ -8,13 +8,14 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
 import skmlltr
 from skmlltr.cli import main
-from skmlltr.model_selection._sweep.held_out import HeldOut
+from skmlltr.cli.run_folder.folder import RunFolder
 
 
 class Stored:
@@ -73,7 +74,7 @@ def test_measures_propensities_and_chosen_settings_are_kept():
 def test_old_learnt_propensities_are_doubted():
     doubts = FORMATS[2].load("LSRanker")._propensity_doubts["revenue"]
     assert doubts["confounding"][1] > 0.1
-    sweep = HeldOut.load(FORMATS[2].folder / "sweep" / "held_out.npz")
+    sweep = RunFolder(FORMATS[2].folder / "sweep").held_out()
     assert {axis.label for axis in sweep.axes if axis.confounded} == {"revenue"}
 
 
@@ -96,3 +97,36 @@ def test_a_sweep_folder_still_selects_and_predicts(stored, drop, chosen, tmp_pat
     assert main(["predict", "m", str(stored.folder / "rows.csv"), "--out", "scores.csv"]) == 0
     scores = pd.read_csv("scores.csv", converters={"score": float})["score"]
     assert_array_equal(scores, stored.scores[f"candidate-{chosen}"])
+
+
+@every_format
+def test_an_old_sweep_is_judged_on_the_figures_that_it_kept(stored, tmp_path):
+    folder = stored.folder / "sweep"
+    with np.load(folder / "held_out.npz") as old:
+        figures = old["ndcg" if stored is FORMATS[1] else "figures"][..., 0]
+        production = (old["reference"] if stored is FORMATS[1] else old["references"][0])[:, 0]
+        row = old["indices"].tolist().index(2)
+    command = f"select {folder} --primary relevance --max-drop relevance=50% --out {tmp_path}/m"
+    main(command.split())
+    certificate = skmlltr.load(tmp_path / "m").certificate_
+    [limit] = certificate.limits
+    assert (limit.measure, limit.reference_name) == ("ndcg@10", "production")
+    assert limit.reached == pytest.approx(np.nanmean(figures[row]))
+    assert limit.reference == pytest.approx(np.nanmean(production))
+    assert "from an earlier release" in str(certificate)
+    assert main(f"report {folder} --out {tmp_path}/page.html".split()) == 0
+    assert "from an earlier release" in (tmp_path / "page.html").read_text("utf-8")
+
+
+@every_format
+@pytest.mark.parametrize(
+    ("limit", "status", "message"),
+    [("--at-most", 2, "--minimize"), ("--at-least", 2, "--min-ndcg"), ("--min-ndcg", 0, "")],
+)
+def test_an_old_sweep_takes_no_limit_in_a_doubtful_unit(
+    stored, limit, status, message, tmp_path, capsys
+):
+    goal = f"--primary revenue {limit} relevance=0.3 --out {tmp_path}/m"
+    assert main(f"select {stored.folder}/sweep {goal}".split()) in ((status,) if status else (0, 3))
+    assert message in capsys.readouterr().err
+    assert (tmp_path / "m").exists() == (not status)

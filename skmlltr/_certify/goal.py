@@ -180,8 +180,8 @@ def _check_unit(limit: Limit, axis: Axis) -> None:
         )
     if limit.kind == "at_least" and axis.binary and not (axis.stated or is_mean):
         raise ValueError(
-            f"{name} is ambiguous for {label!r}, whose values are 0 and 1. For its share of the "
-            f"top results, set {as_mean}. For its NDCG, use {spelled('min_ndcg')}."
+            f"{name} is ambiguous for {label!r}, which may hold only 0 and 1. For its share of "
+            f"the top results, set {as_mean}. For its NDCG, use {spelled('min_ndcg')}."
         )
     if axis.measure.startswith(("mean", "value")):
         return

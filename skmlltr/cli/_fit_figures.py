@@ -86,11 +86,11 @@ def _uncertified_gains(ranker: BaseRanker, log: Log, is_held_out: bool) -> list[
     if held_out.any():
         data = data.side(held_out[data.queries.codes])
     judge = judge_for(ranker, data)
-    figures = judge.figures(ranker.predict(data.features))
+    figures = judge.scoring.figures(ranker.predict(data.features))
     return [
         {"reference": name, "held_out": held_out.any()} | row
         for name, scores in zip(data.reference_names, data.references, strict=True)
-        for row in judge.differences(figures, judge.figures(scores), _CONFIDENCE)
+        for row in judge.differences(figures, judge.scoring.figures(scores), _CONFIDENCE)
         if getattr(ranker, "primary", None) in (None, row["label"])
     ]
 

@@ -81,7 +81,7 @@ def compare_rankers(
     with threads(None):
         judge = Judge(data, measures_of(data.labels, measure, minimize, k, gain), k, gain)
         figures = {
-            name: judge.figures(row_values(values, data.labels.n_rows, f"scores[{name!r}]"))
+            name: judge.scoring.figures(row_values(values, data.labels.n_rows, f"scores[{name!r}]"))
             for name, values in scores.items()
         }
     base = figures.pop(baseline)

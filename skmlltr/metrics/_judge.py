@@ -11,7 +11,7 @@ from skmlltr._data.groups import Groups
 from skmlltr._data.per_label import OneOrPerLabel
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._measures.reading import Measures, with_ndcgs
-from skmlltr._measures.scoring import Scoring
+from skmlltr._measures.scoring import Figures, Scoring
 
 Row = dict[str, Any]
 
@@ -20,8 +20,8 @@ class Judge:
     """One or more measures of each label, and its NDCG at `k`, on one table.
 
     `measures` has one for each label, or several such rounds. The attributes `own` and `ndcgs`
-    say which columns of `figures` hold them and the NDCGs. An interval counts one user's queries,
-    or copies of one query, as one draw.
+    give their places among the axes of `scoring`. An interval counts one user's queries, or
+    copies of one query, as one draw.
     """
 
     def __init__(self, data: RankingData, measures: Measures, k: int, gain: OneOrPerLabel) -> None:
@@ -33,13 +33,8 @@ class Judge:
         self.ndcgs = list(range(len(measures), len(self.scoring.measures)))
         self._groups = Groups.exact(data.fingerprints, data.users)
 
-    def figures(self, scores: np.ndarray) -> np.ndarray:
-        """A row a query: its measures, and the same under each error of learnt propensities."""
-        found = self.scoring.figures(scores)
-        return np.hstack([found.values, *found.shifted])
-
-    def levels(self, figures: np.ndarray, columns: Sequence[int], confidence: float) -> list[Row]:
-        """The means of these columns of `figures`, with t intervals."""
+    def levels(self, figures: Figures, columns: Sequence[int], confidence: float) -> list[Row]:
+        """The means of these axes, with t intervals."""
         rows = []
         for at in columns:
             axis = self.scoring.axes[at]
@@ -51,12 +46,12 @@ class Judge:
             )
         return rows
 
-    def differences(self, figures: np.ndarray, base: np.ndarray, confidence: float) -> list[Row]:
+    def differences(self, figures: Figures, base: Figures, confidence: float) -> list[Row]:
         """Paired, with the columns of `compare_rankers`."""
         rows = []
-        gaps = figures - base
-        after = self.scoring.mean(figures)
-        before = self.scoring.mean(base)
+        gaps = Figures(figures.values - base.values, figures.shifted - base.shifted)
+        after = self.scoring.mean(figures.values)
+        before = self.scoring.mean(base.values)
         for at in self.own:
             axis = self.scoring.axes[at]
             ndcg = self.ndcgs[at % len(self.ndcgs)]
@@ -71,12 +66,13 @@ class Judge:
             )
         return rows
 
-    def _estimate(self, figures: np.ndarray, column: int) -> Estimate:
+    def _estimate(self, figures: Figures, column: int) -> Estimate:
         """Its error includes those of any learnt propensities."""
         weights = self.scoring.weights[:, column]
-        variants = figures[:, column :: len(self.scoring.axes)].T
+        variants = (figures.values[:, column], *figures.shifted[..., column])
         estimate, *shifted = (Estimate.over(own, weights, self._groups) for own in variants)
         return replace(estimate, shifts=np.array([own.mean - estimate.mean for own in shifted]))
 
-    def _count(self, figures: np.ndarray, column: int) -> int:
-        return int(np.sum(~np.isnan(figures[:, column]) & (self.scoring.weights[:, column] > 0)))
+    def _count(self, figures: Figures, column: int) -> int:
+        is_known = ~np.isnan(figures.values[:, column])
+        return int(np.count_nonzero(self.scoring.weights[is_known, column]))

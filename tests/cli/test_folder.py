@@ -72,6 +72,24 @@ def test_a_killed_sweep_resumes_to_the_same_results(run, refused, sweep_command,
     assert_same_run("run", swept)
 
 
+@pytest.mark.parametrize("version", [1, 2])
+def test_the_same_command_takes_up_an_earlier_releases_sweep(
+    version, run, refused, sweep_command, swept, fits
+):
+    fits.limit = 2
+    run(f"{sweep_command} --out run", status=130)
+    file = Path("run/.skmlltr-unfinished/plan.json")
+    digest = json.loads(file.read_text())["settings"]["data_sha256"]
+    old = json.loads((FORMAT_1.parents[1] / f"format_{version}/sweep/run.json").read_text())
+    del old["results"]
+    file.write_text(json.dumps(old))
+    assert "unfinished sweep" in refused(f"{sweep_command} --out run")  # of other data
+    old["settings"]["data_sha256"] = digest
+    file.write_text(json.dumps(old))
+    assert "An earlier release began" in run(f"{sweep_command} --out run").err
+    assert_same_run("run", swept)
+
+
 def test_other_settings_or_data_never_mix(run, refused, sweep_command, log, fits):
     shutil.copy(log, "log.csv")
     command = sweep_command.replace(shlex.quote(str(log)), "log.csv") + " --out run"

@@ -123,9 +123,9 @@ def evaluate(
         chosen = measures.chosen(labels, file.format, {trec.LABEL: "ndcg"} if qrels else known)
         checked = _corrected(rows, roles, found, measures.position_biased, [*rankers.values()], k)
         judge = judge_of(checked, chosen, k, gains, names(measures.minimize))
-        figures = {name: judge.figures(values) for name, values in scored.items()}
+        figures = {name: judge.scoring.figures(values) for name, values in scored.items()}
     if qrels:  # trec_eval counts a query without a relevant document as 0
-        figures = {name: np.nan_to_num(values) for name, values in figures.items()}
+        figures = {x: own._replace(values=np.nan_to_num(own.values)) for x, own in figures.items()}
 
     compared = _compared(judge, figures, baseline, confidence)
     lines = level_lines(compared["measures"], confidence)

@@ -6,17 +6,16 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import filelock
 
 from skmlltr._support.files import atomic_path, copy_permissions
-from skmlltr.cli._terminal import json_text, plain
+from skmlltr.cli._terminal import json_text, plain, tell
 from skmlltr.model_selection._sweep.held_out import HeldOut
 
-FORMAT = {"format": "skmlltr sweep", "format_version": 2}
+FORMAT = {"format": "skmlltr sweep", "format_version": 3}
 RECORD = "run.json"
 RESULTS = "results.csv"
 PICTURE = "front.png"
@@ -59,19 +58,12 @@ class RunFolder:
             raise ValueError(f"{self.path} holds no sweep: its {RECORD} is missing or damaged.")
         if record.get("format_version") == 1:
             return _from_format_1(record)
-        if record.get("format_version") != FORMAT["format_version"]:
+        if record.get("format_version") not in (2, 3):  # they differ only in held_out.npz
             raise ValueError(f"The sweep in {self.path} is from a newer skmlltr: upgrade this one.")
         return record
 
     def held_out(self) -> HeldOut:
-        held_out = HeldOut.load(self.path / HELD_OUT)
-        measures = self.record()["results"]["measures"]
-        axes = [  # format 1 kept the cut-off in run.json alone
-            replace(axis, measure=measures[axis.label]) if axis.measure == "ndcg" else axis
-            for axis in held_out.axes
-        ]
-        sample = replace(held_out.evaluation.sample, axes=axes)
-        return replace(held_out, evaluation=replace(held_out.evaluation, sample=sample))
+        return HeldOut.load(self.path / HELD_OUT, self.record())
 
     def files(self) -> list[Path]:
         """The files here that have the names that a sweep writes."""
@@ -105,7 +97,9 @@ class RunFolder:
         with self._locked():
             self.check(overwrite)  # another sweep may have finished while the data was read
             earlier = _document(self._plan) if self._has_fits() else None
-            if earlier not in (None, plan) and not overwrite:
+            if earlier and _is_from_earlier_release(earlier, plan):
+                tell("An earlier release began this sweep. A certificate needs new fits of it.")
+            elif earlier not in (None, plan) and not overwrite:
                 raise ValueError(
                     f"{self.path} holds an unfinished sweep with {_difference(earlier, plan)}. "
                     "Repeat its command to resume it, choose another --out, or give --overwrite."
@@ -206,6 +200,12 @@ def _from_format_1(record: dict[str, Any]) -> dict[str, Any]:
     for point in run["candidates"] + run["references"]:
         point.update(measured=point["ndcg"], measured_std=point["std"])
     return record | FORMAT
+
+
+def _is_from_earlier_release(earlier: Any, plan: Mapping[str, Any]) -> bool:
+    """Whether it is a sweep of the same data in an older format, whose settings had other names."""
+    digests = [one.get("settings", {}).get("data_sha256") for one in (earlier, plan)]
+    return earlier.get("format_version") in (1, 2) and digests[0] == digests[1]
 
 
 def _difference(earlier: Any, plan: Mapping[str, Any]) -> str:

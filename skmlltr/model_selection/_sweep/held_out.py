@@ -5,27 +5,27 @@ import os
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator
 
 from skmlltr._candidates.family import Route
 from skmlltr._certify.certificate import Certificate
 from skmlltr._certify.certify import Choice, certify
-from skmlltr._certify.evaluation import Evaluation, Evaluator
+from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal
 from skmlltr._certify.records import after
-from skmlltr._measures.scoring import Axis, Figures
+from skmlltr._measures.scoring import Axis
 from skmlltr._report.segments import Breakdown
 from skmlltr._support.errors import InfeasibleError
 from skmlltr._support.wording import spelled
 from skmlltr.estimators._seam import announce, certify_in_place, decoded, encoded
 from skmlltr.model_selection._sweep.checkpoint import read_arrays, write_arrays
+from skmlltr.model_selection._sweep.old_formats import CAVEAT, old_evaluation
 from skmlltr.model_selection._sweep.pipelines import showing_certificate, taken_apart
 
-_RECORDS = ("evaluation", "route", "segment_column", "earlier")
+_RECORDS = ("evaluation", "route", "segment_column", "earlier", "notes")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -38,6 +38,7 @@ class HeldOut:
     segment_column: str | None = None
     earlier: Certificate | None = None  # that of the first reference
     breakdowns: Sequence[Breakdown] = ()
+    notes: Sequence[str] = ()  # for every certificate
 
     @property
     def axes(self) -> Sequence[Axis]:
@@ -58,10 +59,10 @@ class HeldOut:
         goal.check_reachable(self.axes)
         choice = certify(self.evaluation, goal)
         certificate = after(choice.certificate, self.earlier)
+        notes = (*certificate.notes, *self.notes)
         if not certificate.feasible:
-            nearest = f"The nearest is candidate {self.indices[choice.default]}."
-            certificate = replace(certificate, notes=(nearest, *certificate.notes))
-        return replace(choice, certificate=certificate)
+            notes = (f"The nearest is candidate {self.indices[choice.default]}.", *notes)
+        return replace(choice, certificate=replace(certificate, notes=notes))
 
     def model(self, choice: Choice, refitted: Callable[[int], BaseEstimator]) -> BaseEstimator:
         """A new model with the choice's certificate. `refitted` gives a model by its index."""
@@ -86,73 +87,15 @@ class HeldOut:
         write_arrays(path, vars(self) | texts | {"breakdowns": breakdowns})
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> Self:
+    def load(cls, path: str | os.PathLike[str], record: Mapping[str, Any] | None = None) -> Self:
+        """A file of format 1 or 2 needs the `record` in its folder's run.json."""
         arrays = read_arrays(path)
         try:
-            if "ndcg" in arrays:
-                arrays = _from_format_1(arrays)
-            found = json.loads(str(arrays.pop("breakdowns", "[]")))
-            if "axes" in arrays:
-                records = {"evaluation": _from_format_2(arrays)}
+            if "evaluation" in arrays:
+                records = {name: decoded(json.loads(arrays[name])) for name in _RECORDS}
             else:
-                records = {name: decoded(json.loads(arrays.pop(name))) for name in _RECORDS}
-            breakdowns = [Breakdown(**one) for one in found]
+                records = {"evaluation": old_evaluation(arrays, record or {}), "notes": (CAVEAT,)}
+            breakdowns = [Breakdown(**x) for x in json.loads(str(arrays.get("breakdowns", "[]")))]
             return cls(**records, indices=arrays["indices"], breakdowns=breakdowns)
         except (KeyError, TypeError) as error:
             raise ValueError(f"{path} does not hold a sweep's held-out figures.") from error
-
-
-def evaluation_of(
-    evaluator: Evaluator,
-    models: Sequence[Figures],
-    baselines: Sequence[int | None],
-    references: Mapping[str, Figures],
-) -> Evaluation:
-    """`baselines` has the one label that each model was trained on, if it is a baseline."""
-    sample = evaluator.sample
-    rankings = [evaluator(figures) for figures in (*models, *references.values())]
-    own_models = {}
-    for label, name in enumerate(sample.labels):
-        own = [at for at, trained_on in enumerate(baselines) if trained_on == label]
-        merits = [sample.axes[label].sign * rankings[at].sums[:, label].sum() for at in own]
-        if own:  # under a grid there are several, and a drop is measured from the best
-            own_models[name] = own[np.argmax(merits)]
-    return Evaluation(
-        sample=sample,
-        rankings=rankings,
-        candidates=list(range(len(models))),
-        references={name: len(models) + at for at, name in enumerate(references)},
-        own_models=own_models,
-    )
-
-
-def _from_format_1(old: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Every measure was NDCG, and there was one weight a query and at most one reference."""
-    axes = [{"label": label, "measure": "ndcg"} for label in old["label_names"].tolist()] * 2
-    references = old["reference"][np.newaxis] if "reference" in old else old["ndcg"][:0]
-    return {name: old[name] for name in ("indices", "baseline_of")} | {
-        "axes": np.array(json.dumps(axes)),
-        "figures": np.tile(old["ndcg"], 2),
-        "weights": np.outer(old["weights"], np.ones(len(axes))),
-        "references": np.tile(references, 2),
-    }
-
-
-def _from_format_2(old: dict[str, np.ndarray]) -> Evaluation:
-    """It had a row a query. Beside the axes, a row held them again under each propensity error."""
-    axes = [Axis(**axis) for axis in json.loads(str(old.pop("axes")))]
-
-    def named(table: np.ndarray) -> Figures:
-        blocks = table.reshape(len(table), -1, len(axes)).swapaxes(0, 1)
-        return Figures(blocks[0], blocks[1:])
-
-    models = list(map(named, old["figures"]))
-    # Learnt propensities may have been too steep, and the figures to allow for that were not kept.
-    learnt = np.any([np.abs(own.shifted - own.values) > 0 for own in models], axis=(0, 1, 2))
-    axes = [replace(x, confounded=True) if learnt[at] else x for at, x in enumerate(axes)]
-    references = {f"reference {at + 1}": named(own) for at, own in enumerate(old["references"])}
-    # What a query's order can change was not kept. The rankings show at least a part of it.
-    ranges = np.ptp([figures.values for figures in (*models, *references.values())], axis=0)
-    distinct = pd.util.hash_array(np.arange(len(ranges)))
-    evaluator = Evaluator(axes, old["weights"], ranges, distinct)
-    return evaluation_of(evaluator, models, old["baseline_of"].tolist(), references)

@@ -20,6 +20,11 @@ def sweep_report(run: Mapping[str, Any], held_out: HeldOut, primary: str | None 
     candidates = {f"Candidate {one['candidate']}": one for one in run["candidates"]}
     offered = [f"Candidate {index}" for index in held_out.indices]
     folds = {"Held out": f"by cross-validation in {run['folds']} folds"} if run["folds"] > 1 else {}
+    failures = [
+        f"{name} failed to train or missed its target in training, so it cannot be chosen."
+        for name, candidate in candidates.items()
+        if not candidate["feasible"]
+    ]
     return Report(
         source=run["source"],
         evaluation=replace(evaluation, references=references),
@@ -29,11 +34,7 @@ def sweep_report(run: Mapping[str, Any], held_out: HeldOut, primary: str | None 
         earlier=held_out.earlier,
         segment_column=held_out.segment_column,
         breakdowns=held_out.breakdowns,
-        warnings=[
-            f"{name} failed to train or missed its target in training, so it cannot be chosen."
-            for name, candidate in candidates.items()
-            if not candidate["feasible"]
-        ],
+        warnings=[*held_out.notes, *failures],
         details=folds | {name: _detail(one, name in offered) for name, one in candidates.items()},
     )
 

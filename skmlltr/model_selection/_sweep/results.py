@@ -1,27 +1,15 @@
 """From a sweep's fits to its table of results."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
-from sklearn.base import BaseEstimator
 from sklearn.exceptions import ConvergenceWarning, FitFailedWarning
-from sklearn.pipeline import Pipeline
 
-from skmlltr._candidates.family import Route
-from skmlltr._certify.certificate import Certificate
-from skmlltr._certify.evaluation import Evaluation, Evaluator
-from skmlltr._data.segments import Segments
-from skmlltr._measures.scoring import Figures, Scoring
-from skmlltr._report.segments import EVERY, Facets
+from skmlltr._measures.scoring import Scoring
 from skmlltr._support.errors import warn_caller
 from skmlltr._support.names import listed
-from skmlltr.estimators import FrontRanker, GuardrailRanker
-from skmlltr.estimators._seam import schema_of
 from skmlltr.metrics import pareto_mask
-from skmlltr.model_selection._sweep.folds import tested_by
-from skmlltr.model_selection._sweep.held_out import HeldOut, evaluation_of
 from skmlltr.model_selection._sweep.runner import ALL, Runner
 
 
@@ -165,72 +153,6 @@ def reference_results(runner: Runner, per_query: np.ndarray) -> dict[str, float]
     first = [np.argmax(fitted * np.add(1, is_baseline))]
     columns = _label_columns(names, means, costs[0][first], costs[1][first], np.array([True]))
     return {name: float(column[0]) for name, column in columns.items()}
-
-
-def held_out(
-    runner: Runner,
-    refitted: Mapping[int, BaseEstimator],
-    references: Sequence[Figures],
-    earlier: Certificate | None,
-    facets: Facets | None,
-) -> HeldOut:
-    """`facets` describe the validation queries if there are any, and otherwise all."""
-    data = runner.data.checked
-    scoring = runner.scoring
-    indices = list(refitted)
-    tested = tested_by(runner.splits)
-    users = None if data.users is None else data.users[tested]
-    queries = (scoring.weights[tested], scoring.ranges[tested], data.fingerprints[tested], users)
-    models = [_of_queries(_out_of_fold(runner, index), tested) for index in indices]
-    references = [_of_queries(figures, tested) for figures in references]
-    baselines = [runner.candidates[index].baseline for index in indices]
-    by_name = dict(zip(data.reference_names, references, strict=True))
-
-    def evaluate(segments: Segments | None) -> Evaluation:
-        evaluator = Evaluator(scoring.axes, *queries, segments)
-        return evaluation_of(evaluator, models, baselines, by_name)
-
-    evaluation = evaluate(data.segments and data.segments.take(tested))
-    route = _route(list(refitted.values()), data.segments)
-    folded = runner.data.validates is None
-    facets = facets or Facets(data.times if folded else None)
-    return HeldOut(
-        evaluation=replace(evaluation, routable=route.routable if route else ()),
-        route=route,
-        segment_column=data.segments.column if data.segments else None,
-        earlier=earlier,
-        indices=np.array(indices, dtype=np.int64),
-        breakdowns=facets.broken_down(evaluate, tested if folded else EVERY),
-    )
-
-
-def _route(models: Sequence[BaseEstimator], segments: Segments | None) -> Route | None:
-    """None unless the models are plain sums of trees, which all read X itself in the same way."""
-    if not models or any(isinstance(x, Pipeline | FrontRanker | GuardrailRanker) for x in models):
-        return None
-    first, *others = map(schema_of, models)
-    return Route.of(segments, first) if all(schema == first for schema in others) else None
-
-
-def _out_of_fold(runner: Runner, index: int) -> Figures:
-    """Of all queries. One that several splits test gets its mean, so that it counts once."""
-    tests = [test for _, test in runner.splits]
-    times_tested = np.sum(tests, axis=0).clip(min=1)[:, np.newaxis]
-
-    def joined(*by_fold: np.ndarray) -> np.ndarray | None:
-        if by_fold[0] is None:
-            return None
-        total = np.zeros((*by_fold[0].shape[:-2], *runner.scoring.weights.shape))
-        for test, values in zip(tests, by_fold, strict=True):
-            total[..., test, :] += values
-        return total / times_tested
-
-    folds = [runner.outcomes[fold, index].held_out for fold in range(len(tests))]
-    return Figures(*map(joined, *folds))
-
-
-def _of_queries(figures: Figures, chosen: np.ndarray) -> Figures:
-    return Figures(*(None if part is None else part[..., chosen, :] for part in figures))
 
 
 def warn_of_fits(table: dict[str, np.ndarray]) -> None:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from numbers import Real
 from typing import ClassVar, Never, Self
 
@@ -39,14 +38,13 @@ from skmlltr.model_selection._split import Split
 from skmlltr.model_selection._sweep.candidates import Candidate, list_candidates, minimized_by
 from skmlltr.model_selection._sweep.checkpoint import Checkpoint, fingerprint
 from skmlltr.model_selection._sweep.folds import SweepData
+from skmlltr.model_selection._sweep.out_of_fold import held_out
 from skmlltr.model_selection._sweep.page import notebook_frame
 from skmlltr.model_selection._sweep.pipelines import taken_apart, transformed
 from skmlltr.model_selection._sweep.reading import read_sweep_data
-from skmlltr.model_selection._sweep.refitting import with_refit_errors
 from skmlltr.model_selection._sweep.results import (
     aims,
     check_names,
-    held_out,
     merits,
     reference_results,
     results_table,
@@ -318,9 +316,7 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
 
         self._models = models
         earlier = earlier_certificate(production)
-        found = held_out(runner, models, references, earlier, facets)
-        evaluation = with_refit_errors(found.evaluation, runner, refitted)
-        self._held_out = replace(found, evaluation=evaluation)
+        self._held_out = held_out(runner, models, references, earlier, facets)
         self._references = [reference_results(runner, figures.values) for figures in references]
         self._aims = aims(runner)
         self._set_results(runner, table, best)
