@@ -10,26 +10,34 @@ from skmlltr._measures.objective import Objective
 from skmlltr._measures.scoring import Scoring
 from skmlltr._training.job import Job
 
-_SAMPLE_QUERIES = 100  # for the shape of a curve. All queries would take as long as the fit
+_SAMPLE_QUERIES = 60  # for the shape of a curve. All queries would take as long as the fit
 
 
 def described(
-    job: Job, booster: Booster, alphas: np.ndarray, settings: Parameters
+    job: Job,
+    booster: Booster,
+    alphas: np.ndarray,
+    settings: Parameters,
+    scores: np.ndarray | None = None,
 ) -> dict[str, object]:
     """The fitted attributes of a model whose last trees were grown on these label weights.
 
-    The history is measured on a sample of the queries, and shifted to end at the figures of all.
+    `scores` are its own on the training and then the validation rows, if they are known. The
+    history is measured on a sample of the queries, and shifted to end at the figures of all.
     """
     n_trees, n_labels = alphas.shape
-    costs = job.objective.evaluate(job.scores_of(booster, job.data))
+    n_rows = job.data.labels.n_rows
+    if scores is None:
+        scores = job.all_scores_of(booster)
+    costs = job.objective.evaluate(scores[:n_rows])
     sample = _sample(job.data, job.rng)
     objective = Objective(sample, job.objective.measures, job.objective.loss)
-    path = [objective.evaluate(scores) for scores in _scores_along(booster, sample, n_trees)]
+    path = list(map(objective.evaluate, _scores_along(booster, sample, n_trees)))
     history = {"cost": _ending_at(costs, path), "alpha": alphas}
     if job.validation is not None and job.stopping.validation is not None:
         sample = _sample(job.validation, job.rng)
         path = list(map(Scoring(sample, job.watched), _scores_along(booster, sample, n_trees)))
-        means = _ending_at(job.stopping.validation(job.scores_of(booster, job.validation)), path)
+        means = _ending_at(job.stopping.validation(scores[n_rows:]), path)
         history |= {"val_measure": means[:, :n_labels], "val_ndcg": means[:, -n_labels:]}
     return {
         "booster_": booster,

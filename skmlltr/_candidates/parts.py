@@ -16,6 +16,7 @@ from skmlltr._candidates.value_model import ValueModel, value_model
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr._lightgbm.monotone import broken_constraints
+from skmlltr._support.lattice import mixed
 from skmlltr._training.job import Job
 
 _BASE = -1  # in place of a label
@@ -33,10 +34,16 @@ class Parts:
     empty: Forest  # a model without trees
     blocks: Sequence[Sequence[Tree]]  # the base's own trees come first, and may be none
     block_labels: Sequence[int]  # the label that each was grown for, or `_BASE`
+    training_scores: Sequence[np.ndarray]  # each block's
     block_scores: np.ndarray  # blocks x validation rows
     weights: np.ndarray  # parts x blocks
     base_shares: np.ndarray  # how much of the base each part holds
     scale: float  # the spread of the base's own scores
+
+    def scores(self, weights: np.ndarray) -> np.ndarray:
+        """Of a weighted sum of the blocks, on the training and then the validation rows."""
+        training = sum(map(np.multiply, weights, self.training_scores))
+        return np.append(training, mixed(weights, self.block_scores))
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +112,7 @@ def grow_parts(job: Job, base: Base | None, labels: Sequence[int], max_trees: in
         empty=empty,
         blocks=blocks,
         block_labels=[_BASE, *teachers],
+        training_scores=[own[:n_rows] for own in scores],
         block_scores=np.array([own[n_rows:] for own in scores]),
         weights=np.array(weights),
         base_shares=np.array(base_shares),
@@ -123,17 +131,11 @@ def _kept(
         return base.trees, np.append(base.scores, base.held_out_scores)
     # Boosting's first trees say the most, but in a model of several parts they say only one thing.
     first = base.trees[: (max_trees - n_labels) // 3]
-    units, scores = Standardiser.of(job.data), _scores(job, empty, first)
+    units, scores = Standardiser.of(job.data), job.all_scores_of(empty.with_trees(first).booster())
     spreads = units.spread(scores) * units.spread(base.scores)
     if units.covariance(scores, base.scores) / spreads > _MOSTLY_THERE:
         return first, scores
     return [], np.zeros(n_scores)
-
-
-def _scores(job: Job, empty: Forest, trees: Sequence[Tree]) -> np.ndarray:
-    booster = empty.with_trees(trees).booster()
-    sides = filter(None, (job.data, job.validation))
-    return np.concatenate([job.scores_of(booster, side) for side in sides])
 
 
 def _normal_scores(data: RankingData) -> np.ndarray:

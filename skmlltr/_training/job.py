@@ -71,3 +71,8 @@ class Job:
     def scores_of(self, model: lightgbm.Booster, data: RankingData) -> np.ndarray:
         options = {"raw_score": True, "num_threads": self.parameters["num_threads"]}
         return np.asarray(model.predict(data.features.matrix, **options))
+
+    def all_scores_of(self, model: lightgbm.Booster) -> np.ndarray:
+        """Those of the training rows, and then of any validation rows."""
+        sides = filter(None, (self.data, self.validation))
+        return np.concatenate([self.scores_of(model, side) for side in sides])

@@ -13,7 +13,7 @@ from skmlltr._candidates.mixing import Mixer
 from skmlltr._candidates.parts import Base, Parts, base_of, grow_parts
 from skmlltr._candidates.proposals import proposed
 from skmlltr._certify.certificate import Certificate
-from skmlltr._certify.certify import certify
+from skmlltr._certify.certify import Choice, certify
 from skmlltr._certify.checks import checks_of
 from skmlltr._certify.evaluation import Evaluation, Evaluator
 from skmlltr._certify.goal import KINDS, Goal
@@ -110,11 +110,16 @@ class GuardrailRanker(BaseRanker):
             evaluation, production = replace(evaluation, production=0), list(base.trees)
         mixes = mixer.finished(evaluation, production)
 
-        fitted, sources = _chosen(mixes, goal, validation.features.schema, job.earlier)
+        choice = certify(evaluation, goal)
+        fitted, sources = _chosen(mixes, choice, validation.features.schema, job.earlier)
         announce(cast(Certificate, fitted["certificate_"]), self.on_infeasible)
         alphas = _alphas(parts, sources[sources > 0], positions, len(names))
         settings = job.chosen | {"max_trees": max_trees}
-        fitted |= described(job, cast(Booster, fitted["booster_"]), alphas, settings)
+        is_one_mix = (
+            choice.picks == choice.default
+        ).all() and choice.default != evaluation.production
+        scores = parts.scores(mixes.weights[choice.default]) if is_one_mix else None
+        fitted |= described(job, cast(Booster, fitted["booster_"]), alphas, settings, scores)
         return fitted | {
             "_scored": np.equal(names, goal.primary),
             "_fitted_queries": fitted_queries(job.data, validation),
@@ -125,7 +130,8 @@ class GuardrailRanker(BaseRanker):
         """The model that `fit` would choose for another goal among the same candidates."""
         stated = dict.fromkeys(KINDS) | goal.arguments()
         goal.check_reachable(self._mixes.evaluation.sample.axes)
-        chosen = _chosen(self._mixes, goal, self._schema, self._earlier)[0]
+        choice = certify(self._mixes.evaluation, goal)
+        chosen = _chosen(self._mixes, choice, self._schema, self._earlier)[0]
         kept = {x: y for x, y in self._fitted().items() if x not in ("history_", "train_costs_")}
         kept["_scored"] = np.equal(self.label_names_, goal.primary)
         ranker: Self = clone(self).set_params(**stated, minimize=self._minimized())
@@ -199,10 +205,9 @@ def _doubts_base(job: Job, goal: Goal) -> bool:
 
 
 def _chosen(
-    mixes: Mixes, goal: Goal, schema: Schema, earlier: Certificate | None
+    mixes: Mixes, choice: Choice, schema: Schema, earlier: Certificate | None
 ) -> tuple[Fitted, np.ndarray]:
     """The fitted attributes that depend on the goal, and the block of each of the model's trees."""
-    choice = certify(mixes.evaluation, goal)
     forest, schema, sources = mixes.build(choice, schema)
     fitted = certified(after(choice.certificate, earlier))
     fitted |= {"booster_": forest.booster(), "n_iter_": int(np.count_nonzero(sources))}

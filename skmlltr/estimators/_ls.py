@@ -41,7 +41,7 @@ class LSRanker(WeightsRanker):
             return super()._train(job)
         model = value_model(job, label)
         logs = ValueModel(np.log(model.scores), prices=model.prices)
-        trees = distilled(job, logs, job.n_rounds, job.label_names[label]).forest
+        trees, scores = distilled(job, logs, job.n_rounds, job.label_names[label])
         alphas = np.tile(weights.preference, (len(trees.trees), 1))
-        fitted = described(job, trees.booster(), alphas, job.chosen)
+        fitted = described(job, trees.booster(), alphas, job.chosen, scores)
         return fitted | {"preference_": weights.preference, "_scored": weights.scored}
