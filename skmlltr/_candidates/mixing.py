@@ -55,7 +55,8 @@ class Mixer:
 
     def measured(self, mix: np.ndarray) -> Totals:
         """Without making it a candidate."""
-        return self._totals(mixed(mix @ self._parts.weights, self._parts.block_scores))
+        totals = self._totals(mixed(mix @ self._parts.weights, self._parts.block_scores))
+        return replace(totals, flattery=self._flattery(totals, mix))
 
     def add(self, mix: np.ndarray) -> int:
         """Make it a candidate, and return its position among the rankings."""
@@ -65,8 +66,7 @@ class Mixer:
         for number, known in enumerate(self.mixes):
             if np.array_equal(known, mix):
                 return len(self._references) + number
-        totals = self.measured(mix)
-        self._rankings.append(replace(totals, flattery=self._flattery(totals, mix)))
+        self._rankings.append(self.measured(mix))
         self.mixes.append(mix)
         return len(self._rankings) - 1
 

@@ -12,6 +12,7 @@ from skmlltr._certify.checks import Check, checks_of, every_segment
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal, Limit
 from skmlltr._certify.records import primary_levels
+from skmlltr._data.groups import BATCHES
 from skmlltr._support.lattice import Lattice
 from skmlltr._support.minimax import minimise_largest
 
@@ -85,12 +86,22 @@ def _own_share(mixer: Mixer, goal: Goal, base: np.ndarray, own: np.ndarray) -> t
     """
     shares = (0.0, 0.5, 1.0)
     rankings = [mixer.measured((1 - share) * base + share * own) for share in shares]
-    evaluation = replace(mixer.evaluation(), rankings=rankings, references={}, base=None)
+    evaluation = replace(mixer.evaluation(), rankings=rankings)
+    sample = evaluation.sample
     level = Limit("max_drop", goal.limited[0], 0)
+    position = level.axis(sample.labels)
+    # A floor or a cap is judged without the base's flattery, so that must not count here either.
+    flattery = np.array([own.flattery[:, position].sum() for own in rankings])
+    flattery *= sample.axes[position].sign / sample.weights[:, position, :BATCHES].sum()
+    if any(limit.relative for limit in goal.limits):
+        flattery[:] = 0
 
     def lead(one: int, other: int) -> float:
-        check = Check(level, every_segment(evaluation.sample), reference=other)
-        return float(check.slack(evaluation, evaluation.everywhere([one])).evidence[0])
+        """In standard errors."""
+        check = Check(level, every_segment(sample), reference=other)
+        estimate = check.slack(evaluation, evaluation.everywhere([one])).estimate
+        honest = estimate.mean[0] - flattery[one] + flattery[other]
+        return float(honest / (estimate.standard_error[0] or np.inf))
 
     best = max((0, 2), key=lambda alone: lead(alone, 1))
     best = best if lead(best, 1) > _CLEARLY else 1

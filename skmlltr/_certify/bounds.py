@@ -84,9 +84,10 @@ class Estimate:
         standard_error = self.standard_error
         with np.errstate(divide="ignore", invalid="ignore"):
             skew = np.nan_to_num(self._moment(3) / standard_error**3)
-            # Satterthwaite's count of the groups that the error rests on. It is low where the
+            # Satterthwaite's count of the groups that the losses rest on. It is low where the
             # rankings differ on few queries, however many there are.
-            freedom = np.fmin(2 * standard_error**4 / self._moment(4), self.n_groups - 1)
+            tail = np.square(np.square(np.minimum(self.errors, 0))).sum(axis=-1)
+            freedom = np.fmin(2 * standard_error**4 / tail, self.n_groups - 1)
         # A sample that missed the rare large losses looks both better and steadier than the
         # truth. The Cornish-Fisher term for skewness makes up for it, doubled because such a
         # sample also understates the skewness.

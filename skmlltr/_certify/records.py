@@ -48,7 +48,7 @@ def certificate_of(
         ab_test_size=size,
         changes=_changes(evaluation, goal, picks),
         pooled_segments=tuple(sample.segments[at] for at in pooled),
-        notes=tuple(_notes(evaluation, goal)),
+        notes=(*_bias_notes(evaluation, list(levels), picks), *_notes(evaluation, goal)),
     )
 
 
@@ -196,6 +196,18 @@ def _changes(evaluation: Evaluation, goal: Goal, picks: np.ndarray) -> dict[str,
         if abs(old) > 0:
             changes[label] = sample.axes[position].sign * (new - old) / abs(old)
     return changes
+
+
+def _bias_notes(evaluation: Evaluation, checks: list[Check], picks: np.ndarray) -> list[str]:
+    """Why an interval is wider than the number of queries would make it."""
+    notes = {}
+    for check in checks:
+        slack = check.slack(evaluation, picks)
+        bias = float(np.max(slack.estimate.bias))
+        if not slack.exact[0] and slack.estimate.standard_error[0] < bias < slack.estimate.mean[0]:
+            label = check.limit.label
+            notes[label] = f"{label} may look better than it is by {bias:.2g}. {slack.bias_cause}"
+    return list(notes.values())
 
 
 def _notes(evaluation: Evaluation, goal: Goal) -> list[str]:

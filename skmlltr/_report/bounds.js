@@ -56,11 +56,11 @@ class Slack {
     Object.assign(this, fields);
     const { errors, shifts, nGroups, unseenLoss } = this;
     let cubes = -(unseenLoss ** 3);
-    let fourths = unseenLoss ** 4;
+    let fourths = 0;
     for (let at = 0; at < errors.length; at++) {
       const square = errors[at] * errors[at];
       cubes += square * errors[at];
-      fourths += square * square;
+      if (errors[at] < 0) fourths += square * square;
     }
     const variance = dot(errors, errors) + unseenLoss ** 2 + dot(shifts, shifts);
     this.standardError = nGroups > 1 ? Math.sqrt(variance) : NaN;
