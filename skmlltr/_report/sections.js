@@ -30,6 +30,7 @@ function changesOf(label, rows, segments, reference, confidence = USUAL_INTERVAL
   return slacksOf(check, rows).map((slack) => changeOf(slack.mean, slack.halfWidth(confidence), base));
 }
 
+// More is better in a change, even where the label is minimised.
 const changeOf = (amount, margin, base) => ({ amount, interval: [amount - margin, amount + margin], base });
 
 function viewOf(goal) {
@@ -168,12 +169,13 @@ function showLimits({ goal, choice, name }) {
 function changeCell(change, label, goal) {
   if (!change) return [small("too few searches")];
   const { amount, interval, base } = change;
-  const standing = standingOf(change);
   const inUnits = label === goal.primary || !base;
   const words = inUnits ? amountWords(amount, label) : betterBy(amount / Math.abs(base));
   const share = label === goal.primary && base ? ` (${betterBy(amount / Math.abs(base))})` : "";
   const ends = inUnits ? amountRange(interval, label) : between(interval, (end) => betterBy(end / Math.abs(base)));
-  const tone = { better: "better", worse: label === goal.primary ? "worse" : "sure" }[standing] ?? "";
+  // Only the primary label's loss is red, since another's may be well within its limit.
+  const loss = label === goal.primary ? "worse" : "sure";
+  const tone = interval[0] > 0 ? "better" : interval[1] < 0 ? loss : "";
   return [element("span", { class: `change ${tone}` }, words), share, small(ends)];
 }
 

@@ -35,7 +35,7 @@ const between = (ends, words) =>
 
 // `share` is above 0 where the label is better.
 function betterBy(share) {
-  if (share === 0) return "no change";
+  if (Math.abs(share) < 5e-5) return "unchanged";
   if (!Number.isFinite(share)) return "unknown";
   const size = Math.abs(100 * share);
   return `${fixed(size, size < 0.1 ? 2 : 1)}% ${share > 0 ? "better" : "worse"}`;
@@ -142,19 +142,11 @@ function verdictWords({ certificate, isProduction }, goal, model) {
   ];
 }
 
-// A change is {amount, interval, base}, with more the better.
-function standingOf({ amount, interval }) {
-  if (interval[0] > 0) return "better";
-  if (interval[1] < 0) return "worse";
-  if (amount === 0) return "no change";
-  return amount > 0 ? "looks better" : "looks worse";
-}
-
 // What a table's rows say of one label. A loss is named even where it could be chance.
 function lossSentence(label, rows, noun) {
   const known = rows.filter(({ changes }) => changes[label]);
   const worse = known.filter(({ changes }) => changes[label].amount < 0);
-  const clearly = worse.filter(({ changes }) => standingOf(changes[label]) === "worse");
+  const clearly = worse.filter(({ changes }) => changes[label].interval[1] < 0);
   const all = counted(known.length, noun);
   if (!known.length) return `${labelName(label)} has too few searches in each ${noun}.`;
   if (!worse.length) return `${labelName(label)} is worse in none of ${all}.`;

@@ -185,7 +185,7 @@ def test_a_gain_within_noise_is_unclear(show):
 def test_moving_a_limit_moves_the_choice_and_the_command(show):
     page = settled(show())
     promised = rows_of(page, "#alternatives")
-    assert [row.split()[0] for row in promised] == ["0.5%", "1%", "2%", "5%", "10%"]
+    assert [row.split()[0] for row in promised] == ["0.5%", "1%", "2%", "5%", "10%", "20%"]
     page.focus("[name=slider]")
     for _ in range(4):
         page.keyboard.press("ArrowRight")
