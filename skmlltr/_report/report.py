@@ -120,7 +120,8 @@ class Report:
 def example_goal(measures: Mapping[str, str], primary: str | None = None) -> Goal:
     """By default the last amount is primary, or else the last label. One other has a limit."""
     amounts = [label for label, measure in measures.items() if measure.startswith("value")]
-    primary = primary if primary in measures else [*measures, *amounts][-1]
+    if primary is None or primary not in measures:
+        primary = [*measures, *amounts][-1]
     limits = [Limit("max_drop", label, _EXAMPLE_DROP) for label in measures if label != primary]
     return Goal(primary, tuple(limits[:1]))
 

@@ -45,7 +45,7 @@ def models_report(
 
     `models` has each candidate's name, in order, and its file unless it is a column of scores.
     """
-    named = [Model(name=name, file=file and typed(file)) for name, file in models.items()]
+    named = [Model(name=name, file=typed(file) if file else None) for name, file in models.items()]
     return Report(
         source=source,
         evaluation=evaluation,
@@ -67,7 +67,7 @@ def with_breakdowns(
     """
     facets = facets or Facets(data.times)
     found = facets.broken_down(lambda own: evaluate(replace(data, segments=own)))
-    column = data.segments.column if data.segments else None
+    column = data.segments.column if data.segments else report.segment_column
     return replace(report, breakdowns=found, segment_column=column)
 
 

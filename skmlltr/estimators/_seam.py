@@ -3,7 +3,8 @@
 They use its public names and these, and never its private members.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,7 +24,7 @@ from skmlltr._goals.ray import Ray
 from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._certified import announce, certified, earlier_certificate
-from skmlltr.estimators._check import checked_as, checking, fitted_ranker, goal_to_check
+from skmlltr.estimators._check import checked_as, checking, evaluated, fitted_ranker, goal_to_check
 from skmlltr.estimators._constrained import ConstrainedRanker
 from skmlltr.estimators._foreign import refuse_arguments
 from skmlltr.estimators._front import FrontRanker
@@ -45,6 +46,7 @@ from skmlltr.estimators._settings import (
     check_settings,
     draw_seed,
     fitted_measures,
+    held_out_part,
     learn_features,
     lightgbm_parameters,
     measures,
@@ -69,6 +71,7 @@ __all__ = [
     "adopt",
     "announce",
     "candidates_of",
+    "candidates_on",
     "certify_in_place",
     "check_correctable",
     "check_settings",
@@ -86,6 +89,7 @@ __all__ = [
     "fitted_ranker",
     "front_evaluator",
     "goal_to_check",
+    "held_out_part",
     "inner_ranker",
     "learn_features",
     "lightgbm_parameters",
@@ -159,6 +163,20 @@ def front_evaluator(front: FrontRanker, **arguments: Table) -> Callable[[Goal], 
     """For any goal, what `select` would choose from. `arguments` are its data."""
     data = front._held_out(**arguments)
     return lambda goal: front._evaluated(data, goal)[1]
+
+
+def candidates_on(guardrail: GuardrailRanker, data: RankingData) -> Evaluation:
+    """What its candidates reach on `data`, which may be its own held-out queries."""
+    mixes = guardrail._mixes
+
+    def scores_of(matrix: Table) -> Iterator[np.ndarray]:
+        boosters = (mixes.empty.with_trees(block).booster() for block in mixes.blocks)
+        by_block = np.array([booster.predict(matrix, raw_score=True) for booster in boosters])
+        return (mixes.weights[ranking] @ by_block for ranking in mixes.evaluation.candidates)
+
+    forgetful = copy(guardrail)
+    forgetful._fitted_queries = np.empty(0, np.uint64)
+    return evaluated(forgetful, data, scores_of)[1]
 
 
 def takes_reference(ranker: BaseRanker | type[BaseRanker]) -> bool:

@@ -178,6 +178,12 @@ def training_part(ranker: Settings, data: RankingData) -> RankingData:
     return _parts(ranker, data, None, np.random.default_rng(draw_seed(copy.deepcopy(ranker))))[0]
 
 
+def held_out_part(ranker: Settings, data: RankingData) -> RankingData:
+    """What a seeded guardrail would be judged on, if it were given no validation data."""
+    rng = np.random.default_rng(draw_seed(copy.deepcopy(ranker)))
+    return _parts(ranker, data, None, rng)[1] or data
+
+
 def job(
     ranker: Settings, data: RankingData, validation: RankingData | None, initial: Booster | None
 ) -> Job:

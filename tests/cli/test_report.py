@@ -88,6 +88,22 @@ def test_a_guardrails_page_needs_its_file_alone_and_gives_each_model(visit, run,
     assert "--overwrite" in refused("report new.skmlltr")
 
 
+@pytest.mark.parametrize("held_out", ["--validation late.csv", ""])
+def test_a_guardrails_periods_add_up_to_its_gain(visit, run, halves, held_out):
+    options = halves.replace("--validation late.csv", held_out)
+    if not held_out:
+        options = options.replace("early.csv", "late.csv")
+    run(f"train {options} --primary revenue --max-drop relevance=50% --out m --report page.html")
+    page = visit("page.html")
+    page.fill("[name=amount]", "30")
+    rows = [row for row in rows_of(page, "#where") if row.startswith("from")]
+    sizes, gains = np.array([re.search(r"(\d+) searches (\S+)", x).groups() for x in rows], float).T
+    assert sizes.sum() == skmlltr.load("m").certificate_.n_queries
+    gain = float(text_of(page, "#gain strong"))
+    assert np.average(gains, weights=sizes) == pytest.approx(gain, abs=0.011)
+    assert gain > 0
+
+
 def test_a_model_without_candidates_is_sent_to_evaluate(refused, model):
     assert "skmlltr evaluate" in refused("report --out page.html", model)
 

@@ -1,10 +1,12 @@
 """``skmlltr train``"""
 
+from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from skmlltr._kernels.jit import threads
 from skmlltr._report.report import Report
+from skmlltr._report.segments import Facets
 from skmlltr.cli._cluster import ClusterOptions
 from skmlltr.cli._fit_figures import data_of, figure_lines, gains_of, judge_for, label_figures
 from skmlltr.cli._front_page import front_page
@@ -26,13 +28,14 @@ from skmlltr.cli._report_options import (
     facets_of,
     source_of,
 )
-from skmlltr.cli._reporting import guardrail_report, write_report
+from skmlltr.cli._reporting import guardrail_report, with_breakdowns, write_report
 from skmlltr.cli._saving import finish, save
 from skmlltr.cli._terminal import Terminal, tell
 from skmlltr.cli._training import Trained, Training
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.options import FileOptions, Validation
 from skmlltr.cli.tables.writing import check_output
+from skmlltr.estimators._seam import candidates_on, held_out_part
 
 
 def train(
@@ -118,10 +121,23 @@ def _check_options(training: Training, report: Path | None, has_held_out: bool) 
         check_breakdown("--segment", report, bool(roles.references))
 
 
+def _with_periods(page: Report, guardrail: Any, trained: Trained) -> Report:
+    log = trained.logs.get("validation") or trained.logs.get("train")
+    if log is None or not (log.roles.time and log.roles.references):
+        return page
+    data = data_of(guardrail, log)
+    if "validation" in trained.logs:
+        facets = facets_of(log.table, log.roles, [])
+    else:
+        data = held_out_part(guardrail, data)
+        facets = Facets(data.times)
+    return with_breakdowns(page, data, partial(candidates_on, guardrail), facets)
+
+
 def _report(training: Training, trained: Trained, saved: Path, judged: list[Path]) -> Report:
     ranker = training.ranker
     if training.is_judged:
-        return guardrail_report(ranker, saved, source_of(judged))
+        return _with_periods(guardrail_report(ranker, saved, source_of(judged)), ranker, trained)
     log = trained.logs["validation"]
     if training.method == "front":
         return front_page(ranker, saved, None, log, judged, training.file)
