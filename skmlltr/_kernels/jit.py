@@ -1,5 +1,6 @@
 """Compiling kernels, and running them on several threads."""
 
+import gc
 import os
 import sys
 import tempfile
@@ -69,23 +70,33 @@ def _cache_in_temporary_folder() -> Iterator[None]:
         _numba_config.CACHE_DIR = before
 
 
-class _CompileNotice(event.Listener):
-    """Explains the pause to whoever is watching. Loading from the cache is no compile event."""
+class _WhileCompiling(event.Listener):
+    """Tells whoever is watching, and pauses garbage collection, which adds an eighth to the time.
 
-    given = False
+    Loading from the cache is no compile event, and numba compiles on one thread at a time.
+    """
+
+    announced = False
+    paused_for = None
 
     def on_start(self, started: event.Event) -> None:
-        is_ours = started.data["dispatcher"].py_func.__module__.startswith("skmlltr.")
-        if is_ours and is_watched() and not self.given:
-            self.given = True
+        if not started.data["dispatcher"].py_func.__module__.startswith("skmlltr."):
+            return
+        if is_watched() and not self.announced:
+            self.announced = True
             notice = "skmlltr is compiling for this machine. This takes a few seconds, once."
             tqdm.write(notice, file=sys.stderr)
+        if gc.isenabled():
+            self.paused_for = started.data["dispatcher"]
+            gc.disable()
 
     def on_end(self, ended: event.Event) -> None:
-        pass
+        if ended.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
 
 
-event.register("numba:compile", _CompileNotice())
+event.register("numba:compile", _WhileCompiling())
 
 
 @cache

@@ -1,5 +1,6 @@
 """Where compiled kernels are kept, and what is said while they compile."""
 
+import gc
 import importlib.util
 import os
 import sys
@@ -63,6 +64,15 @@ class TestWithoutAWritablePackageOrHome:
     def test_compiling_is_announced_and_loading_is_not(self, watched, load, monkeypatch, capsys):
         monkeypatch.setattr(jit, "is_watched", lambda: watched)
         for expected in (watched, False):
-            with event.install_listener("numba:compile", jit._CompileNotice()):
+            with event.install_listener("numba:compile", jit._WhileCompiling()):
                 load()(2)
             assert ("is compiling" in capsys.readouterr().err) == expected
+
+
+def test_garbage_is_collected_again_after_compiling_even_if_that_fails(load):
+    double = load()
+    double(2)
+    assert gc.isenabled()
+    with pytest.raises(numba.TypingError):
+        double(None)
+    assert gc.isenabled()
