@@ -21,6 +21,7 @@ from skmlltr.cli._models import categories, feature_names
 from skmlltr.cli._terminal import Terminal, tell
 from skmlltr.cli.tables.columns import Columns, remember
 from skmlltr.cli.tables.features import features_of
+from skmlltr.cli.tables.formats import labels_of_format
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.roles import refuse_guesses, with_safe_features, with_segments
 from skmlltr.cli.tables.targets import label_names
@@ -112,6 +113,11 @@ class Training:
     def _roles(self, table: pd.DataFrame) -> Columns:
         """The stated ones, and those that follow from the goal and from production."""
         roles = self.stated
+        if not (roles.labels or self.goal.primary or labels_of_format(table)):
+            raise ValueError(
+                "State a goal, as in --primary revenue --max-drop relevance=2%, or name the labels "
+                f"in --labels. The columns are: {listed(table, _MOST_LISTED)}."
+            )
         named = [model for model in self.production.values() if schema_of(model).names]
         served = list(dict.fromkeys(name for own in named for name in feature_names(own, table)))
         require(table.columns, served, "--reference-model")

@@ -9,6 +9,7 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import thread_count
 from skmlltr._measures.mean import Mean
+from skmlltr._support.wording import phrase
 from skmlltr._training.propensities import with_learnt_propensities, with_relearnt_propensities
 from skmlltr.estimators._settings import Settings, measures
 from skmlltr.estimators._state import Fitted
@@ -47,8 +48,8 @@ def check_correctable(ranker: Settings, corrects: bool, position: Table) -> None
     if position is not None and not corrects and ranker.position_biased is None:
         raise ValueError(
             "Positions were given, but the ranker has no propensities to correct by, since its "
-            "training data had no position. Give that its positions too, or use a scorer or metric "
-            "with propensity=."
+            "training data had no position. Give that its positions too, or use "
+            + phrase(python="a scorer or metric with propensity=.", command="skmlltr evaluate.")
         )
 
 

@@ -17,7 +17,9 @@ from skmlltr.model_selection._sweep.folds import Fold
 
 LABELS = ["relevance", "revenue"]
 CLICK_FEATURES = ["title_match", "semantic_similarity", "price", "rating"]
-GUARDRAIL = "--method guardrail --primary revenue --max-drop relevance=30% --confidence none"
+GUARDRAIL = (
+    "--primary revenue --max-drop relevance=30% --confidence none --set validation_fraction=0.2"
+)
 
 
 @pytest.fixture

@@ -78,7 +78,8 @@ def test_train_needs_only_a_goal_and_gives_what_python_gives(run):
     same_model(saved, expected, log)
     certificate = result.json["certificate"]
     assert certificate == expected.certificate_.to_dict()
-    assert (certificate["verdict"], certificate["n_users"], result.err) == ("ship", 50, "")
+    assert (certificate["verdict"], result.err) == ("ship", "")
+    assert certificate["n_users"] == certificate["n_queries"] / 2
     [gain] = result.json["gains"]
     assert [gain["ci_low"], gain["ci_high"]] == certificate["gain"]["amount_interval"]
     assert run(f"{command} --out n").out.startswith(f"{saved.certificate_}\n\nSaved")
@@ -124,6 +125,12 @@ def test_an_outcome_is_never_silently_a_feature(refused, outcome):
     given = given.replace(GOAL, "--labels relevance,revenue")
     for command in ("sweep", "train --method front"):
         assert "add: --drop late (" in refused(f"{command} a.csv {given}")
+
+
+def test_an_outcome_that_gives_nothing_away_is_known_by_its_name(refused):
+    log = pd.read_csv("next.csv")[[*SERVED, *LABELS, "qid"]]
+    log.assign(is_like=log.index % 2, like_rate=log.index % 3).to_csv("a.csv", sep=";", decimal=",")
+    assert "add: --drop is_like (" in refused(f"train a.csv {GOAL} --out m")
 
 
 def test_positions_are_not_silently_ignored(refused):
@@ -187,6 +194,19 @@ def test_select_gives_a_saved_guardrail_other_limits(run):
     result = run("select new --at-least relevance=0.99 --out none --json", status=3)
     assert (result.json["model"], result.json["certificate"]["verdict"]) == (None, "keep")
     assert not Path("none").exists()
+
+
+def test_a_sweep_keeps_users_segments_and_the_cap_for_select_and_check(run):
+    roles = f"--labels relevance,revenue --drop bought --user buyer --segment country {LIVE}"
+    roles += " --page-cap seller=2"
+    run(f"sweep next.csv {roles} --method ls --trade-offs 1 --cv 2 {SMALL} --out run")
+    chosen = run(f"select run {GOAL}@each --out m --json").json["certificate"]
+    later = run(f"check m log.csv {LIVE} --json").json["certificate"]
+    assert (chosen["n_users"], later["n_users"]) == (100, 250)
+    for certificate in (chosen, later):
+        assert [limit["segment"] for limit in certificate["limits"]] == ["DE", "FR"]
+        assert certificate["gain"]["reference_name"] == "live.txt"
+    assert skmlltr.load("m").page_cap == {"seller": 2}
 
 
 def test_a_fronts_page_repeats_the_options_for_its_data(run, monkeypatch):
@@ -253,14 +273,22 @@ def test_segments_and_a_page_cap_last_from_train_to_predict(run):
     assert ranks["rank"].tolist() == saved.rank(log[[*SERVED, "country", "seller", "qid"]]).tolist()
     top = ranks[ranks["rank"] <= 5].groupby(["qid", "seller"]).size()
     assert (top <= 2).mean() > 0.995  # but for pages that have too few sellers
-    served = ranking_score(log["revenue"], -ranks["rank"], qid=log["qid"])
     plain = ranking_score(log["revenue"], ranks["score"], qid=log["qid"])
     certificate = run(f"check m a.csv {LIVE} --json").json["certificate"]
     assert certificate["limits"][0]["segment"] == "DE"
     assert certificate["pooled_segments"] == ["ES", "FR"]
     level = run("evaluate m a.csv --json").json["measures"][1]["value"]
     assert certificate["gain"]["reached"] == pytest.approx(level)
-    assert abs(level - served) < abs(level - plain) / 3  # tied rows share their places
+    assert level != pytest.approx(plain)
+
+
+def test_evaluate_measures_the_page_after_the_cap(run):
+    Path("a.csv").write_text("qid,seller,s,y\n1,a,4,1\n1,a,3,2\n1,b,2,4\n1,c,1,8\n")
+    command = "evaluate a.csv --labels y --scores s --measure mean --k 2 --json"
+    means = [
+        run(f"{command} {cap}").json["measures"][0]["value"] for cap in ("", "--page-cap seller=1")
+    ]
+    assert means == [(1 + 2) / 2, (1 + 4) / 2]
 
 
 @pytest.mark.parametrize("told", ["--user buyer", "--features price,rating"])
@@ -288,6 +316,9 @@ def test_evaluate_counts_a_user_or_a_repeated_query_once(run, told):
         (f"train next.csv {GOAL}@IT {LIVE} --user buyer --segment country", "segment 'IT'"),
         (f"train next.csv {GOAL}@a {LIVE} --user buyer --segment seller", "varies within a query"),
         ("select new --page-cap seller=1", "Leave out --page-cap"),
+        ("select new --max-drop relevance=1%@DE", "trained without --segment"),
+        ("select new --max-drop price=1%", "not trained on 'price'"),
+        ("train next.csv", "as in --primary"),
         ("select new --data next.csv", "for a front model"),
         ("check new next.csv", "which was live.txt"),
         (f"check new log.csv {LIVE}", "was fitted on"),

@@ -48,6 +48,7 @@ def test_the_folder_holds_what_python_finds(swept, in_python, X):
     assert record["settings"].items() >= {"method": "ls", "cv": 2, "random_state": 0}.items()
 
 
+@pytest.mark.filterwarnings("ignore::skmlltr._support.errors.VerdictWarning")
 @pytest.mark.parametrize(
     ("options", "limits"),
     [

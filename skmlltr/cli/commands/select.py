@@ -6,8 +6,9 @@ from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from skmlltr._certify.goal import Goal
+from skmlltr._certify.goal import KINDS, Goal
 from skmlltr._support.errors import InfeasibleError
+from skmlltr._support.names import suggestion
 from skmlltr._support.wording import flag_of
 from skmlltr.cli._front_page import front_page
 from skmlltr.cli._goal import GoalOptions
@@ -87,9 +88,7 @@ def select(
             chosen = _with_weights(model.at(weights), shares)
         elif data:
             wanted = _goal(model.label_names_, stated)
-            log = Log.for_model(model, data, columns.completed(model), file)
-            model.set_params(missing_labels=log.roles.missing_labels)
-            model.set_params(page_cap=log.roles.page_cap or None)
+            log = _held_out(model, data, columns, file)
             if report:  # first, since it shows what other limits would give if these are missed
                 write_report(front_page(model, source, wanted, log, data, file), report)
             chosen = _from_front(model, stated, log)
@@ -118,14 +117,24 @@ def _printing_a_refusal(terminal: Terminal) -> Iterator[None]:
         raise
 
 
-def _goal(labels: Sequence[str], stated: dict[str, Any]) -> Goal:
+def _goal(labels: Sequence[str], stated: dict[str, Any], has_segments: bool = True) -> Goal:
     if "primary" not in stated:
         raise ValueError("Name the label to make as good as possible in --primary.")
-    return Goal.read(labels, **stated)
+    for name in [stated["primary"], *(label for kind in KINDS for label in stated.get(kind, ()))]:
+        if name not in labels:
+            raise ValueError(
+                f"These models were not trained on {name!r}. {suggestion(name, labels)} For "
+                "another label, train again."
+            )
+    goal = Goal.read(labels, **stated)
+    if not has_segments and any(limit.segment is not None for limit in goal.limits):
+        raise ValueError("A limit is by segment, but these models were trained without --segment.")
+    return goal
 
 
 def _from_guardrail(guardrail: Any, source: Path, stated: dict[str, Any]) -> Chosen:
-    if candidates_of(guardrail) is None:
+    kept = candidates_of(guardrail)
+    if kept is None:
         raise ValueError(
             f"{source} is one model, with no candidates to choose among. Train one with --primary "
             "and a limit, or name a sweep's folder."
@@ -133,7 +142,8 @@ def _from_guardrail(guardrail: Any, source: Path, stated: dict[str, Any]) -> Cho
     stored = guardrail.certificate_.goal.arguments()
     if stated.keys() - {"confidence"}:  # a new goal keeps none of the stored limits
         stored = {name: stored[name] for name in ("primary", "confidence")}
-    chosen = reselected(guardrail, _goal(guardrail.label_names_, stored | stated))
+    goal = _goal(guardrail.label_names_, stored | stated, bool(kept.evaluation.sample.segments))
+    chosen = reselected(guardrail, goal)
     announce(chosen.certificate_, "raise")
     return Chosen(chosen, {}, [])
 
@@ -142,7 +152,8 @@ def _from_sweep(folder: RunFolder, stated: dict[str, Any]) -> Chosen:
     record = folder.record()
     run = record["results"]
     held_out = folder.held_out()
-    choice = held_out.choose(_goal(run["labels"], stated))
+    goal = _goal(run["labels"], stated, bool(held_out.evaluation.sample.segments))
+    choice = held_out.choose(goal)
     announce(choice.certificate, "raise")
     model = held_out.model(choice, lambda index: load_model(folder.path / model_file(index)))
     remember(model, record["settings"])
@@ -154,6 +165,13 @@ def _from_sweep(folder: RunFolder, stated: dict[str, Any]) -> Chosen:
         line += " Some segments have the trees of other candidates."
     rows = [[x, measure_title(run, x), figure(mean)] for x, mean in candidate["measured"].items()]
     return Chosen(model, document, [line, *table(["label", "measure", "held out"], rows, left=2)])
+
+
+def _held_out(front: Any, data: list[Path], columns: JudgingColumns, file: FileOptions) -> Log:
+    """The queries to judge on. The front is set to read them as their roles say."""
+    roles = columns.completed(front)
+    front.set_params(missing_labels=roles.missing_labels, page_cap=roles.page_cap or None)
+    return Log.for_model(front, data, roles, file)
 
 
 def _from_front(front: Any, stated: dict[str, Any], log: Log) -> Chosen:

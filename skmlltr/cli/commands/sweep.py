@@ -15,6 +15,7 @@ from skmlltr.cli._methods import (
     trade_off,
     without_none,
 )
+from skmlltr.cli._models import load_models
 from skmlltr.cli._options import (
     Data,
     Overwrite,
@@ -112,11 +113,12 @@ def sweep(
         ranker.primary = labels[0]
         tell(f"No --primary was given, so the first label, {ranker.primary!r}, is the primary.")
     ranker.set_params(**measures.parameters(labels, file.format))
-    arguments = log.arguments()
+    production = log.runnable(load_models(roles.reference_model))
+    arguments = log.arguments(production)
     judged = log
     if validation:
         judged = log.validation(validation, file)
-        arguments |= as_validation(judged.arguments())
+        arguments |= as_validation(judged.arguments(production))
     read = [*data, *(validation or ()), *map(Path, roles.reference_model)]
     settings = {"method": model.method, "data_sha256": digest(read)} | vars(file) | asdict(roles)
     settings |= {"reference": next(iter(roles.references), None), "references": roles.references}

@@ -23,6 +23,11 @@ from skmlltr.cli.tables.values import require, times
 _ID = re.compile(r"(?i:(.*[\W_])?(id|uuid|sku))|.*[a-z]I[dD]")
 _USER = re.compile(r"(user|customer|visitor|buyer|shopper|member)[\W_]?(id)?|uid", re.IGNORECASE)
 _POSITION = re.compile(r"position|pos|rank", re.IGNORECASE)
+_OUTCOME = re.compile(
+    r"((is|was|has)[\W_]?)?(click|like|hate|share|view|purchase|bought|order|book(ing)?|convert"
+    r"|conversion|add(ed)?[\W_]?to[\W_]?cart|revenue|gmv|dwell([\W_]?time)?)(e?d)?([\W_]bool)?",
+    re.IGNORECASE,
+)
 
 _PROBED_CELLS = 1000  # the distinct values that tell text from numbers
 _TEXT_SHARE = 0.05  # with less text, a column is one of numbers that has a faulty cell
@@ -57,15 +62,9 @@ def with_safe_features(table: pd.DataFrame, roles: Columns, served: Sequence[str
     Without such a model, or if ``--drop`` sorts out the further columns, they are all columns that
     have no role and are no ids. The last label is the primary one.
     """
-    doubts = {}
     unnamed = _unnamed(table, roles)
     user = next(filter(_USER.fullmatch, unnamed), None) if roles.user is None else None
-    if user:
-        doubts[f"--user {shlex.quote(user)}"] = f"{user!r} seems to say who asked."
     position = next(filter(_POSITION.fullmatch, unnamed), None) if roles.position is None else None
-    if position:
-        flags = f"--position {shlex.quote(position)} --position-biased {_typed(roles.labels[-1:])}"
-        doubts[flags] = f"{position!r} seems to say where a row was shown."
     if not roles.features:
         known = [name for name in served if name not in (*roles.drop, *roles.beside_labels)]
         ids = [name for name in unnamed if name not in known and _is_id(table[name])]
@@ -77,22 +76,34 @@ def with_safe_features(table: pd.DataFrame, roles: Columns, served: Sequence[str
             keep_feature=[*roles.keep_feature, *known],
             drop=[*roles.drop, *ids],
         )
-    refuse_guesses(table, replace(roles, needed=[x for x in (user, position) if x]), doubts)
+    doubts = {}
+    if user:
+        doubts[f"--user {shlex.quote(user)}"] = f"{user!r} seems to say who asked."
+    if position:
+        flags = f"--position {shlex.quote(position)} --position-biased {_typed(roles.labels[-1:])}"
+        doubts[flags] = (
+            f"{position!r} seems to say where a row was shown; --position-biased must list exactly "
+            "the labels that depend on being seen, such as clicks."
+        )
+    suspects = [name for name in _suspects(table, roles) if name not in (user, position)]
+    outcomes = list(filter(_OUTCOME.fullmatch, suspects))
+    _refuse(doubts | _doubts(table, roles, suspects, outcomes))
     return roles
 
 
-def refuse_guesses(
-    table: pd.DataFrame, roles: Columns, doubts: Mapping[str, str] | None = None
-) -> None:
-    """Raise one error for all columns that may be no features, and for any other `doubts`.
-
-    A doubt is an option that seems to be missing, and the reason why.
-    """
+def refuse_guesses(table: pd.DataFrame, roles: Columns) -> None:
+    """For a command that states its labels, and so takes every other column for a feature."""
     roles = replace(roles, labels=label_names(table, roles))
-    unnamed = [] if roles.features else _unnamed(table, roles)
-    text = [name for name in unnamed if _is_text(table[name])]
-    outcomes = _outcomes(table, roles, [name for name in unnamed if name not in text])
-    doubts = dict(doubts or {})
+    _refuse(_doubts(table, roles, _suspects(table, roles)))
+
+
+def _doubts(
+    table: pd.DataFrame, roles: Columns, suspects: Sequence[str], outcomes: Sequence[str] = ()
+) -> dict[str, str]:
+    """Each option that seems to be missing, and why. `outcomes` are known by their names."""
+    doubts = {}
+    text = [name for name in suspects if name not in outcomes and _is_text(table[name])]
+    telling = _telling(table, roles, [name for name in suspects if name not in text])
     time = next((name for name in text if roles.time is None and _holds_times(table, name)), None)
     if time:
         text.remove(time)
@@ -103,16 +114,25 @@ def refuse_guesses(
     ids = [name for name in text if name not in categories]
     if ids:
         doubts[f"--drop {_typed(ids)}"] = f"There seem to be ids in {listed(ids)}."
-    if outcomes:
-        doubts[f"--drop {_typed(outcomes)}"] = (
-            f"A label is given away by {listed(outcomes)}, which is probably not known until "
-            "after ranking."
+    late = [name for name in suspects if name in telling or name in outcomes]
+    if late:
+        doubts[f"--drop {_typed(late)}"] = (
+            f"There seem to be outcomes in {listed(late)}, which are not known when ranking."
         )
+    return doubts
+
+
+def _refuse(doubts: Mapping[str, str]) -> None:
     if doubts:
         raise ValueError(
             f"Some columns need a role. {' '.join(doubts.values())} If that is right, add: "
             f"{' '.join(doubts)} (--keep-feature makes a column a feature, and --drop ignores it)."
         )
+
+
+def _suspects(table: pd.DataFrame, roles: Columns) -> list[str]:
+    """The columns that would be features only because no option names them."""
+    return [] if roles.features else _unnamed(table, roles)
 
 
 def _unnamed(table: pd.DataFrame, roles: Columns) -> list[str]:
@@ -149,7 +169,7 @@ def _holds_times(table: pd.DataFrame, name: str) -> bool:
     return True
 
 
-def _outcomes(table: pd.DataFrame, roles: Columns, suspects: Sequence[str]) -> list[str]:
+def _telling(table: pd.DataFrame, roles: Columns, suspects: Sequence[str]) -> set[str]:
     """Those that give away a label which is not itself known when ranking."""
     found = set()
     for label in (name for name in roles.labels if suspects and name not in roles.keep_feature):
@@ -159,7 +179,7 @@ def _outcomes(table: pd.DataFrame, roles: Columns, suspects: Sequence[str]) -> l
         if min(map(len, sides)) >= _FEWEST_ROWS:
             with_label, without = (rng.choice(rows, _PAIRS) for rows in sides)
             found |= {name for name in suspects if _tells_apart(table[name], with_label, without)}
-    return [name for name in suspects if name in found]
+    return found
 
 
 def _tells_apart(column: pd.Series, with_label: np.ndarray, without: np.ndarray) -> bool:
