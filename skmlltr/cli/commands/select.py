@@ -66,7 +66,7 @@ def select(
     if not source.exists():
         raise ValueError(f"There is no folder or file {source}.")
     inputs = RunFolder(source).files() if source.is_dir() else [source, *(data or ())]
-    inputs += map(Path, columns.reference_model)
+    inputs.extend(map(Path, columns.reference_model))
     check_output(out, overwrite, inputs)
     check_report(report, overwrite, [*inputs, out])
     model = None if source.is_dir() else load_model(source)
