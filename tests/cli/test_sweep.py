@@ -43,7 +43,7 @@ def test_the_folder_holds_what_python_finds(swept, in_python, X):
     with np.load(swept / "held_out.npz", allow_pickle=False) as arrays:
         assert all(array.dtype != object for array in arrays.values())
     record = json.loads((swept / "run.json").read_text())
-    assert record["format_version"] == 2
+    assert record["format_version"] == 3
     assert record["versions"]["skmlltr"] == skmlltr.__version__
     assert record["settings"].items() >= {"method": "ls", "cv": 2, "random_state": 0}.items()
 
@@ -99,7 +99,7 @@ def test_select_refuses_a_newer_or_damaged_folder(refused, swept):
     command, record = "select run --primary revenue --out m", Path("run/run.json")
     Path("run/held_out.npz").write_bytes(b"")
     assert "held_out.npz" in refused(command)
-    record.write_text(record.read_text().replace('"format_version": 2', '"format_version": 3'))
+    record.write_text(record.read_text().replace('"format_version": 3', '"format_version": 4'))
     assert "newer" in refused(command)
     record.write_text(record.read_text()[:100])
     assert "damaged" in refused(command)

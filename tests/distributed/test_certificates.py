@@ -117,8 +117,7 @@ def test_any_model_is_a_reference(log, first, tmp_path):
         "linear": LinearRegression().fit(log[FEATURES[:2]], log["relevance"]),
     }
     models = {first: models[first]} | models
-    # Amounts weigh 1 each, so rounding would decide whether two of them reach a floor of 2.
-    ranker = GuardrailRanker(**GUARDED, **EXACT | {"n_estimators": 3, "min_child_weight": 2.5})
+    ranker = GuardrailRanker(**GUARDED, **EXACT | {"n_estimators": 3})
     here = local(ranker, log, reference_model=models)
     there = shared(ranker, log, Threads(2), reference_model=models)
     assert [limit.reference_name for limit in there.certificate_.limits] == list(models)

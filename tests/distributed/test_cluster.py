@@ -22,6 +22,7 @@ from skmlltr.datasets import make_shop_search
 from skmlltr.distributed import evaluate, fit
 from skmlltr.metrics import ranking_score
 from tests.distributed.fits import LABELS, SMALL, alone, assert_one_model, spread
+from tests.distributed.same import EXACT
 
 dask = pytest.importorskip("dask")
 dd = pytest.importorskip("dask.dataframe")
@@ -52,8 +53,8 @@ def eventually(condition):
 
 def test_two_workers_certify_the_limits_of_one_process_and_do_as_well(client, large):
     goal = {"primary": "revenue", "max_drop": {"relevance": 0.05}, "random_state": 0}
-    ranker = GuardrailRanker(n_estimators=10, num_leaves=7, **goal)
-    ranker.set_params(min_child_samples=1, min_child_weight=5)  # or revenue drifts, as by seed
+    ranker = GuardrailRanker(**goal)
+    ranker.set_params(**EXACT)  # or revenue drifts, as by seed
     train, held_out = large[large["qid"] >= 400], large[large["qid"] < 400]
     here = alone(ranker, train, X_val=held_out.drop(columns=LABELS), y_val=held_out[LABELS])
     there = spread(ranker, client, train, validation=dd.from_pandas(held_out, sort=False))

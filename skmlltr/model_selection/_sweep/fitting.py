@@ -36,7 +36,9 @@ class Outcome:
     @property
     def held_out(self) -> Figures:
         """Of the test queries."""
-        return Figures(*(self.figures.get(f"held_out_{part}") for part in Figures._fields))
+        found = self.figures
+        confounded = found.get("held_out_confounded")
+        return Figures(found["held_out_values"], found["held_out_shifted"], confounded)
 
 
 def failure(error: Exception) -> Outcome:

@@ -92,7 +92,7 @@ class HeldOut:
         arrays = read_arrays(path)
         try:
             if "evaluation" in arrays:
-                records = {name: decoded(json.loads(arrays[name])) for name in _RECORDS}
+                records = {name: decoded(json.loads(bytes(arrays[name]))) for name in _RECORDS}
             else:
                 records = {"evaluation": old_evaluation(arrays, record or {}), "notes": (CAVEAT,)}
             breakdowns = [Breakdown(**x) for x in json.loads(str(arrays.get("breakdowns", "[]")))]

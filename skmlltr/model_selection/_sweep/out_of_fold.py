@@ -36,7 +36,7 @@ def held_out(
     tested = tested_by(runner.splits)
     users = None if data.users is None else data.users[tested]
     queries = (scoring.weights[tested], scoring.ranges[tested], data.fingerprints[tested], users)
-    models = [_of_queries(_out_of_fold(runner, index), tested) for index in indices]
+    models = [_out_of_fold(runner, index) for index in indices]
     references = [_of_queries(figures, tested) for figures in references]
     baselines = [runner.candidates[index].baseline for index in indices]
     by_name = dict(zip(data.reference_names, references, strict=True))
@@ -69,21 +69,24 @@ def _route(models: Sequence[BaseEstimator], segments: Segments | None) -> Route 
 
 
 def _out_of_fold(runner: Runner, index: int) -> Figures:
-    """Of all queries. One that several splits test gets its mean, so that it counts once."""
-    tests = [test for _, test in runner.splits]
-    times_tested = np.sum(tests, axis=0).clip(min=1)[:, np.newaxis]
+    """Of the tested queries. One that several splits test gets its mean, so that it counts once."""
+    tested = tested_by(runner.splits)
+    tests = [test[tested] for _, test in runner.splits]
+    times_tested = np.sum(tests, axis=0)[:, np.newaxis]
 
-    def joined(*by_fold: np.ndarray) -> np.ndarray | None:
-        if by_fold[0] is None:
-            return None
-        total = np.zeros((*by_fold[0].shape[:-2], *runner.scoring.weights.shape))
-        for test, values in zip(tests, by_fold, strict=True):
-            total[..., test, :] += values
+    def joined(by_fold: Sequence[np.ndarray]) -> np.ndarray:
+        *leading, _, n_axes = by_fold[0].shape
+        total = np.zeros((*leading, len(times_tested), n_axes))
+        for test, own in zip(tests, by_fold, strict=True):
+            total[..., test, :] += own
         return total / times_tested
 
     folds = [runner.outcomes[fold, index].held_out for fold in range(len(tests))]
-    return Figures(*map(joined, *folds))
+    values, shifted, confounded = zip(*folds, strict=True)
+    is_confounded = confounded[0] is not None
+    return Figures(joined(values), joined(shifted), joined(confounded) if is_confounded else None)
 
 
 def _of_queries(figures: Figures, chosen: np.ndarray) -> Figures:
-    return Figures(*(None if part is None else part[..., chosen, :] for part in figures))
+    confounded = None if figures.confounded is None else figures.confounded[chosen]
+    return Figures(figures.values[chosen], figures.shifted[:, chosen], confounded)

@@ -364,7 +364,7 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         self.propensities_ = {labels.names[at]: x.chances for at, x in labels.propensities.items()}
         self.n_splits_ = len(runner.splits)
         for name in ("best_index_", "best_estimator_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         if best is not None:
             self.best_index_ = best
             self.best_estimator_ = self._models[best]
