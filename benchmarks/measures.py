@@ -2,7 +2,6 @@
 
 revenue   the default model for revenue against that for purchase, with one purchase a query
 watch     the default model for KuaiRand's seconds played against a default LGBMRegressor
-coverage  how often a guardrail claims a limit on an amount, and then breaks it on fresh queries
 speed     five labels with mixed measures against five with NDCG
 """
 
@@ -15,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks._data import mslr_shaped, sample_path
-from skmlltr import GuardrailRanker, LSRanker, QueryKFold, WCMGDARanker
+from skmlltr import LSRanker, QueryKFold, WCMGDARanker
 from skmlltr.datasets import make_shop_search
 from skmlltr.metrics import compare_rankers, ranking_score
 
@@ -50,42 +49,6 @@ def watch(seed):
     return compare_rankers(y, scores, qid=qid, baseline="LGBMRegressor")[COLUMNS]
 
 
-def coverage(seed, n_seeds=60):
-    def shop(n_queries, seed):
-        X, y, qid = make_shop_search(n_queries, random_state=seed)
-        return X, y.assign(price=X["price"])[["relevance", "revenue", "price"]], qid
-
-    measure = {"price": "mean@5"}
-    small = {"n_estimators": 40, "learning_rate": 0.2, "num_leaves": 7, "measure": measure}
-    X_new, y_new, qid_new = shop(20_000, [seed, n_seeds])
-
-    def fresh(model):
-        return pd.Series(
-            ranking_score(y_new, model.predict(X_new), qid=qid_new, measure=measure), y_new.columns
-        )
-
-    X, y, qid = shop(2000, [seed, n_seeds + 1])
-    production = LSRanker(preference={"revenue": 1}, **small).fit(X, y, qid=qid)
-    floor, rows = 0.9 * fresh(production)["revenue"], []
-    limits = {
-        "revenue, down at most 10%": {"primary": "relevance", "max_drop": {"revenue": 0.1}},
-        "revenue, at least an amount": {"primary": "relevance", "at_least": {"revenue": floor}},
-        "mean price, at most 70": {"primary": "revenue", "at_most": {"price": 70}},
-    }
-    for index in range(n_seeds):
-        X, y, qid = shop(2000, [seed, index])
-        for name, limit in limits.items():
-            ranker = GuardrailRanker(validation_fraction=0.5, random_state=index, **small, **limit)
-            with warnings.catch_warnings(action="ignore"):  # feasible_ says the same
-                ranker.fit(X, y, qid=qid, reference_scores=production.predict(X))
-            reached = fresh(ranker) if ranker.feasible_ else None
-            holds = reached is None or (
-                reached["price"] <= 70 if "at_most" in limit else reached["revenue"] >= floor
-            )
-            rows.append({"limit": name, "claimed": ranker.feasible_, "broken": not holds})
-    return pd.DataFrame(rows).groupby("limit").sum().assign(seeds=n_seeds)
-
-
 def speed(seed):
     X, y, qid = mslr_shaped(300_000)
     mixed = ["ndcg@10", "map@10", "value@10", "mean@5", "recall@20"]
@@ -106,7 +69,7 @@ def speed(seed):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (revenue, watch, coverage, speed)}
+    parts = {part.__name__: part for part in (revenue, watch, speed)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -18,7 +18,7 @@ from skmlltr._training.job import Job
 # splits of docs/held-out.md.
 _LEAVES = 48
 _LENGTH, _SLOWEST, _FASTEST = 14.0, 0.1, 0.5  # the learning rate is the length over the trees
-_TAIL = 2.0  # standard deviations, beyond which a product's error counts as a share of its value
+_TAIL = 0.7  # standard deviations, beyond which a product's error counts as a share of its value
 _PRICE_BINS = 2047  # the few dearest items earn much of the revenue
 _CLOSE_ENOUGH = 5e-4  # of the variance: far less than any model's own error
 

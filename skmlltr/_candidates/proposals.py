@@ -19,6 +19,7 @@ from skmlltr._support.minimax import minimise_largest
 # The primary label's weight against 1 for the rest. Each fine step uses about 8% more of a limit.
 _RUNGS = np.concatenate([np.geomspace(0.02, 3, 88), np.geomspace(3.5, 30, 8)])
 _RAMP = 0.25  # the rung by which the limited label's own model has its full share
+_OWN_SHARE = 0.4  # beside the base. From 0.25 to 0.5, the gain moved by under 2% of itself
 _CLEARLY = 2.0  # standard errors
 
 # Each stage scatters the logarithms of the best weights so far by this much. The last moves a
@@ -81,10 +82,10 @@ def _ladder(mixer: Mixer, goal: Goal, own: np.ndarray, primary: np.ndarray) -> l
 def _own_share(mixer: Mixer, goal: Goal, base: np.ndarray, own: np.ndarray) -> tuple[float, bool]:
     """The new model's share beside the base, and whether that mix is clearly above the base.
 
-    Two models of one label are usually best together, so they get half each unless one alone is
+    Two models of one label are usually best together, so they are mixed unless one alone is
     clearly better. A choice that followed the noise would spoil the ladder's fixed order.
     """
-    shares = (0.0, 0.5, 1.0)
+    shares = (0.0, _OWN_SHARE, 1.0)
     rankings = [mixer.measured((1 - share) * base + share * own) for share in shares]
     evaluation = replace(mixer.evaluation(), rankings=rankings)
     sample = evaluation.sample
