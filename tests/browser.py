@@ -56,3 +56,22 @@ def rows_of(page, selector):
 
 def plain(text):
     return " ".join(text.split()).replace("\N{MINUS SIGN}", "-")
+
+
+CUT_OFF = """[...document.querySelectorAll("main *:not(option, .bar *)")].filter((element) => {
+    const box = element.getBoundingClientRect();
+    const scrolls = element.matches("td, th, li, ul, code, section") && (
+        element.scrollWidth > element.clientWidth + 1
+        || element.scrollHeight > element.clientHeight + 1);
+    const sticksOut = box.left < 0 || box.right > innerWidth;
+    return element.checkVisibility() && box.width && (sticksOut || scrolls);
+}).map((element) => element.outerHTML.slice(0, 80))"""
+
+
+def assert_nothing_is_cut_off(page):
+    page.click("summary")
+    for width, media in [(1200, "screen"), (870, "screen"), (360, "screen"), (700, "print")]:
+        page.set_viewport_size({"width": width, "height": 700})
+        page.emulate_media(media=media)
+        page.evaluate("new Promise(requestAnimationFrame)")
+        assert page.evaluate(CUT_OFF) == [], (width, media)

@@ -135,6 +135,12 @@ function showWarnings({ goal, choice, row }) {
       `Losses add up from one release to the next. Since the first model of this line, ${labelName(label)} is ${betterBy(since)}.`,
     );
   }
+  const flattered = choice.certificate.limits.filter(
+    ({ slack }) => !slack.exact && slack.standardError < slack.bias && slack.bias < slack.mean,
+  );
+  for (const label of new Set(flattered.map(({ limit }) => limit.label))) {
+    lines.push(`These searches may make ${labelName(label)} look better than it is. Its worst case allows for that.`);
+  }
   byId("own-warnings").replaceChildren(...lines.map((line) => element("li", {}, line)));
   byId("warnings").hidden = !byId("warnings").querySelector("li");
 }

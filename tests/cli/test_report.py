@@ -18,7 +18,7 @@ import skmlltr
 from skmlltr.cli import main
 from skmlltr.export._export import FORMATS
 from skmlltr.model_selection import ParetoSweep
-from tests.browser import rows_of, tab, text_of, visit  # noqa: F401
+from tests.browser import assert_nothing_is_cut_off, rows_of, tab, text_of, visit  # noqa: F401
 
 LABELS = ["=1+1", "</script><b>x</b>", "../x, it's $(y) $_$"]
 FEATURES = {"price": "<b>x</b>", "rating": "</script>", "distance_km": "../x"}
@@ -163,6 +163,16 @@ def test_a_loss_in_one_segment_is_named(visit, run, dated):
     columns = "--qid search --labels relevance --scores new --reference production"
     run(f"evaluate log.csv {columns} --report page.html --segment country")
     assert text_of(visit("page.html"), ".losses").endswith("beyond chance in <b>France.")
+
+
+def test_a_dozen_labels_fit_any_screen(visit, run, dated):
+    log = pd.read_csv(dated)
+    names = [f"revenueAfterReturnsAndDiscountsInTheLastThirtyDays{at}" for at in range(12)]
+    log[names] = np.outer(log["revenue"], 1000 * np.arange(1, 13))
+    log.to_csv("log.csv", index=False)
+    columns = f"--qid search --labels {','.join(names)} --scores price,rating"
+    run(f"evaluate log.csv {columns} --reference production --report page.html --segment country")
+    assert_nothing_is_cut_off(visit("page.html"))
 
 
 def test_a_folder_holds_no_query_id_and_draws_its_page_again(run, sweep_command, log, dated):

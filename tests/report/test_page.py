@@ -17,7 +17,7 @@ from skmlltr._certify.goal import Goal, Limit
 from skmlltr._report import packing
 from skmlltr._report.report import Model, Report, example_for
 from skmlltr._report.segments import Breakdown
-from tests.browser import rows_of, tab, text_of, visit  # noqa: F401
+from tests.browser import CUT_OFF, assert_nothing_is_cut_off, rows_of, tab, text_of, visit  # noqa: F401
 from tests.report.simulated import AXES, SEGMENTS, evaluation
 
 LABELS = [axis.label for axis in AXES]
@@ -403,6 +403,15 @@ def test_losses_since_the_first_release_are_named(show):
     assert f"relevance is {since:.1%} worse" in text_of(show(earlier=earlier), "#warnings")
 
 
+def test_a_flattered_limit_is_named_as_in_the_certificate(show):
+    flattery = 0.01 * LADDER.sample.weights.sum(axis=-1)
+    rankings = [replace(x, flattery=flattery) for x in LADDER.rankings]
+    judged = replace(LADDER, rankings=rankings, ladder=False, candidates=[2])
+    goal = Goal("revenue", (Limit("at_least", "relevance", 0.7),))
+    assert "relevance may look better" in str(certify(judged, goal).certificate)
+    assert "make relevance look better" in text_of(show(judged, goal), "#warnings")
+
+
 def test_a_page_without_a_goal_or_a_model_says_so(show):
     page = show(goal=None)
     assert page.is_visible("#example")
@@ -414,22 +423,7 @@ def test_a_page_without_a_goal_or_a_model_says_so(show):
     assert text_of(show(replace(LADDER, candidates=[])), "#headline") == "No model can be chosen"
 
 
-CUT_OFF = """[...document.querySelectorAll("main *:not(option, .bar *)")].filter((element) => {
-    const box = element.getBoundingClientRect();
-    const scrolls = element.matches("td, th, li, ul, code, section") && (
-        element.scrollWidth > element.clientWidth + 1
-        || element.scrollHeight > element.clientHeight + 1);
-    const sticksOut = box.left < 0 || box.right > innerWidth;
-    return element.checkVisibility() && box.width && (sticksOut || scrolls);
-}).map((element) => element.outerHTML.slice(0, 80))"""
-
-
 def test_nothing_is_cut_off_on_any_screen_or_on_paper(show):
     axes = [replace(x, label=f"{x.label}AfterDiscountsInTheLastThirtyDaysInAllShops") for x in AXES]
     page = settled(show(evaluation(axes=axes, segments=True, gain=8e6), None, models=named(12)))
-    page.click("summary")
-    for width, media in [(1200, "screen"), (870, "screen"), (360, "screen"), (700, "print")]:
-        page.set_viewport_size({"width": width, "height": 700})
-        page.emulate_media(media=media)
-        page.evaluate("new Promise(requestAnimationFrame)")
-        assert page.evaluate(CUT_OFF) == [], (width, media)
+    assert_nothing_is_cut_off(page)
