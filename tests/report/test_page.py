@@ -105,6 +105,7 @@ CASES = {
     "routed, no production": {"segments": True, "n_references": 2, "routable": EVERY},
     "not routed": {"segments": True, "biased": True, "gain": 2},
     "confounded": {"axes": [AXES[0], replace(AXES[1], confounded=True), AXES[2]]},
+    "ladder that gains little": {"ladder": True, "production": 12, "gain": 1.5},
 }
 
 
