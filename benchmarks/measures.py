@@ -16,7 +16,7 @@ import pandas as pd
 from benchmarks._data import mslr_shaped, sample_path
 from skmlltr import LSRanker, QueryKFold, WCMGDARanker
 from skmlltr.datasets import make_shop_search
-from skmlltr.metrics import compare_rankers, ranking_score
+from skmlltr.metrics import compare_rankers
 
 COLUMNS = ["measure", "value", "baseline_value", "difference", "ci_low", "ci_high"]
 
