@@ -130,3 +130,18 @@ def test_an_old_sweep_takes_no_limit_in_a_doubtful_unit(
     assert main(f"select {stored.folder}/sweep {goal}".split()) in ((status,) if status else (0, 3))
     assert message in capsys.readouterr().err
     assert (tmp_path / "m").exists() == (not status)
+
+
+def test_a_sweep_folder_of_format_3_still_selects_by_segment(tmp_path):
+    """Its rows were simulated, with users, two countries and a reference. It has no pictures."""
+    folder = Path(__file__).parent / "fixtures" / "sweep_format_3"
+    goal = "--primary revenue --min-ndcg relevance=0.7@DE,relevance=0.2@each"
+    assert main(f"select {folder} {goal} --out {tmp_path}/m".split()) == 0
+    chosen = skmlltr.load(tmp_path / "m")
+    rows = pd.read_csv(folder / "scores.csv", converters={"score": float})
+    assert_array_equal(chosen.predict(rows.drop(columns="score")), rows["score"])
+    certificate = chosen.certificate_
+    assert (certificate.n_queries, certificate.n_users) == (120, 60)
+    reached = {limit.segment: limit.reached for limit in certificate.limits}
+    assert reached == pytest.approx({"DE": 0.876051, "FR": 0.506350}, abs=1e-6)
+    assert main(f"report {folder} --out {tmp_path}/page.html".split()) == 0
