@@ -154,6 +154,7 @@ def test_bounds_do_not_fight_in_a_long_fit_with_large_steps(cls, data_folder):
     y = table[["booking_bool", "click_bool", "prop_review_score"]].fillna(0)
     X = table.drop(columns=[*y, "date_time", "position", "gross_bookings_usd"])
     settings = {"n_estimators": 400, "learning_rate": 0.25, "qid_column": "srch_id", "n_jobs": 1}
+    settings["measure"] = "ndcg"  # "auto" takes the unevenly spaced review score for an amount
     blend = LSRanker(preference=[2, 1, 3], **settings).fit(X, y).train_costs_
     assert cls(primary=0, bounds=[None, *blend[1:] / 0.98], **settings).fit(X, y).feasible_
 
