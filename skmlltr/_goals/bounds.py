@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skmlltr._goals.goal import Goal, Record, Stopping, report_infeasible
+from skmlltr._goals.criterion import Criterion, Record, Stopping, report_infeasible
 
 _TINY = 1e-12
 
@@ -34,7 +34,7 @@ class Bounds:
         return slopes, np.append(0, np.full(len(shares), -99.9))
 
 
-class WithinBounds(Goal):
+class WithinBounds(Criterion):
     target: Bounds
 
     def __init__(

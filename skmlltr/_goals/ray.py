@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from skmlltr._data.per_label import PerLabel, is_balanced
-from skmlltr._goals.goal import Record, Stopping
+from skmlltr._goals.criterion import Record, Stopping
 from skmlltr._goals.weights import Weights
 from skmlltr._measures.objective import Objective
 from skmlltr._support.errors import warn_convergence

@@ -1,11 +1,11 @@
 """A preference as fixed weights on the labels' costs."""
 
 from skmlltr._data.per_label import PerLabel, is_balanced, label_weights
-from skmlltr._goals.goal import Goal, Record, Stopping
+from skmlltr._goals.criterion import Criterion, Record, Stopping
 from skmlltr._measures.objective import Objective
 
 
-class Weights(Goal):
+class Weights(Criterion):
     def __init__(
         self, preference: str | PerLabel, objective: Objective, stopping: Stopping
     ) -> None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from skmlltr._certify.certificate import Certificate
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._goals.goal import Stopping
+from skmlltr._goals.criterion import Stopping
 from skmlltr._lightgbm.grower import Grower
 from skmlltr._lightgbm.parameters import Parameters
 from skmlltr._measures.damping import damped

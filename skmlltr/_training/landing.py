@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from skmlltr._goals.goal import Target
+from skmlltr._goals.criterion import Target
 from skmlltr._support.minimax import minimise_largest
 
 # Found by trial on the data sets of docs/methods.md.

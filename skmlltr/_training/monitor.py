@@ -4,7 +4,7 @@ from collections import deque
 
 import numpy as np
 
-from skmlltr._goals.goal import Goal, Record
+from skmlltr._goals.criterion import Criterion, Record
 from skmlltr._measures.objective import Objective
 from skmlltr._training.landing import LANDING_ROUNDS, landing_factors
 
@@ -12,20 +12,27 @@ from skmlltr._training.landing import LANDING_ROUNDS, landing_factors
 class Monitor:
     """`records[n]` describes the model with n new trees, each scaled by its one of `factors`."""
 
-    def __init__(self, objective: Objective, goal: Goal, scores: np.ndarray) -> None:
-        self._objective, self._goal, self._n_rows = objective, goal, objective.data.labels.n_rows
+    def __init__(self, objective: Objective, criterion: Criterion, scores: np.ndarray) -> None:
+        self._objective, self._criterion, self._n_rows = (
+            objective,
+            criterion,
+            objective.data.labels.n_rows,
+        )
         self._scores, self._steps = scores, deque[np.ndarray](maxlen=LANDING_ROUNDS)
         self._leader = (0, scores, self._steps.copy())  # from where an earlier round can land
-        self.records = [self._record(np.zeros(len(goal.trained)))]
+        self.records = [self._record(np.zeros(len(criterion.trained)))]
         self.factors: list[float] = []
 
     def add(self, alpha: np.ndarray, scores: np.ndarray, rounds_left: int) -> None:
         """Record a new tree, which has led to these scores."""
-        lands, may_stop = self._goal.target is not None, self._goal.stopping.patience is not None
+        lands, may_stop = (
+            self._criterion.target is not None,
+            self._criterion.stopping.patience is not None,
+        )
         if lands and (may_stop or rounds_left < LANDING_ROUNDS):
             self._steps.append((scores - self._scores).astype(np.float32))
         self._arrive(alpha, scores, 1.0)
-        if lands and may_stop and self._goal.leads(self.records) == len(self.factors):
+        if lands and may_stop and self._criterion.leads(self.records) == len(self.factors):
             self._leader = (len(self.factors), scores, self._steps.copy())
 
     def keep(self, n_trees: int) -> None:
@@ -36,8 +43,8 @@ class Monitor:
                 self._steps = deque()
 
     def land(self) -> None:
-        """Shorten the last trees where that ends nearer to the goal's target."""
-        target, steps, records = self._goal.target, list(self._steps), list(self.records)
+        """Shorten the last trees where that ends nearer to the criterion's target."""
+        target, steps, records = self._criterion.target, list(self._steps), list(self.records)
         if target is None or not steps or target.reached(records[-1].cost):
             return
         path = np.array([record.cost for record in records[-len(steps) - 1 :]])
@@ -57,7 +64,7 @@ class Monitor:
 
     def history(self) -> dict[str, np.ndarray]:
         """A row a tree, and a column a label."""
-        records, n_labels = self.records, len(self._goal.trained)
+        records, n_labels = self.records, len(self._criterion.trained)
         history = {"cost": [r.cost for r in records], "alpha": [r.alpha for r in records]}
         if means := [record.held_out for record in records if record.held_out is not None]:
             history["val_measure"] = [row[:n_labels] for row in means]
@@ -65,7 +72,7 @@ class Monitor:
         return {name: np.array(rows)[1:] for name, rows in history.items()}
 
     def status(self) -> str:
-        record, validation = self.records[-1], self._goal.validation
+        record, validation = self.records[-1], self._criterion.validation
         what, values = "cost", record.cost
         names = self._objective.data.labels.names
         if validation is not None and record.held_out is not None:
@@ -79,7 +86,9 @@ class Monitor:
         self.records.append(self._record(alpha))
 
     def _record(self, alpha: np.ndarray) -> Record:
-        return self._goal.record(alpha, self._costs(self._scores), self._scores[self._n_rows :])
+        return self._criterion.record(
+            alpha, self._costs(self._scores), self._scores[self._n_rows :]
+        )
 
     def _costs(self, scores: np.ndarray) -> np.ndarray:
         return self._objective.evaluate(scores[: self._n_rows])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import lightgbm
 import numpy as np
 
-from skmlltr._goals.goal import Goal, Record
+from skmlltr._goals.criterion import Criterion, Record
 from skmlltr._support.errors import warn_convergence
 from skmlltr._support.progress import progress_bar
 from skmlltr._support.wording import spelled
@@ -27,18 +27,22 @@ class Trained:
 
 
 def train(
-    job: Job, goal: Goal, rule: Rule, smoothing: float = 0.0, ensemble: Ensemble | None = None
+    job: Job,
+    criterion: Criterion,
+    rule: Rule,
+    smoothing: float = 0.0,
+    ensemble: Ensemble | None = None,
 ) -> Trained:
-    """Grow trees under `rule`, and keep those that `goal` chooses."""
+    """Grow trees under `rule`, and keep those that `criterion` chooses."""
     objective = job.objective
-    objective.require_trainable(goal.trained)
-    ensemble, steering = ensemble or OneModel(job), Steering(rule, goal.trained, smoothing)
+    objective.require_trainable(criterion.trained)
+    ensemble, steering = ensemble or OneModel(job), Steering(rule, criterion.trained, smoothing)
     sampler = QuerySampler.of(
         job.data, job.rng, job.subsample, getattr(rule, "draws_labels", False)
     )
     noise = RankNoise(job.rank_noise, job.data.labels.n_rows, job.rng) if job.rank_noise else None
     objective.noise = noise() if noise else objective.noise
-    monitor, stalled_rounds = Monitor(objective, goal, ensemble.scores), 0
+    monitor, stalled_rounds = Monitor(objective, criterion, ensemble.scores), 0
     records = monitor.records
 
     with progress_bar(range(job.n_rounds), unit="tree", shown=job.verbose) as progress:
@@ -51,14 +55,14 @@ def train(
                 stalled_rounds += 1
             if job.verbose:
                 progress.set_postfix_str(monitor.status(), refresh=False)
-            if goal.finished(records):
+            if criterion.finished(records):
                 break
 
     path = list(records)
-    monitor.keep(goal.choose(records))
+    monitor.keep(criterion.choose(records))
     monitor.land()
     if not records[-1].honoured:
-        monitor.keep(goal.retreat(records))
+        monitor.keep(criterion.retreat(records))
 
     history, n_trees = monitor.history(), len(monitor.factors)
     if n_fallbacks := getattr(rule, "n_fallbacks", 0):

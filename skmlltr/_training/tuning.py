@@ -16,7 +16,7 @@ from skmlltr._data.groups import Groups
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import lots
 from skmlltr._data.times import latest_first
-from skmlltr._goals.goal import Goal
+from skmlltr._goals.criterion import Criterion
 from skmlltr._lightgbm.parameters import PASSED_ON
 from skmlltr._measures.objective import Objective
 from skmlltr._support.errors import collected_warnings
@@ -150,7 +150,7 @@ def _trial(job: Job, label: int, need: Need) -> tuple[Need, np.ndarray]:
     parameters = {_THEIRS[name]: value for name, value in settings if name in job.open}
     job = replace(job, parameters=job.parameters | parameters | {"learning_rate": _TRIAL_RATE})
     with collected_warnings():  # the fit itself will say what is wrong
-        fit = train(job, Goal(np.eye(len(job.label_names))[label], job.stopping), only_label)
+        fit = train(job, Criterion(np.eye(len(job.label_names))[label], job.stopping), only_label)
     assert job.validation is not None
     assert job.stopping.validation is not None
     figures = job.stopping.validation.per_query(job.scores_of(fit.booster, job.validation))

@@ -17,7 +17,7 @@ from skmlltr._data.queries import Queries
 from skmlltr._data.query_column import query_ids
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
-from skmlltr._goals.goal import Goal
+from skmlltr._goals.criterion import Criterion
 from skmlltr._kernels.jit import thread_count, threads
 from skmlltr._lightgbm.features import named
 from skmlltr._measures.reading import Measures, checked
@@ -66,7 +66,7 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
 
     @abstractmethod
     def _train(self, job: Job) -> Fitted:
-        """Name a goal and a rule, and pass them to `_trained`."""
+        """Name a criterion and a rule, and pass them to `_trained`."""
 
     def fit(
         self,
@@ -239,18 +239,18 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         return tags
 
     def _trained(
-        self, job: Job, goal: Goal, rule: Rule, ensemble: Ensemble | None = None
+        self, job: Job, criterion: Criterion, rule: Rule, ensemble: Ensemble | None = None
     ) -> Fitted:
-        job = tuned(job, goal.trained)
-        result = train(job, goal, rule, getattr(self, "smoothing", 0.0), ensemble)
-        return goal.outcome(result.last) | {
+        job = tuned(job, criterion.trained)
+        result = train(job, criterion, rule, getattr(self, "smoothing", 0.0), ensemble)
+        return criterion.outcome(result.last) | {
             "booster_": result.booster,
             "train_costs_": result.last.cost,
             "history_": result.history,
             "n_iter_": len(result.history["cost"]),
             "n_fallbacks_": result.n_fallbacks,
             "settings_": job.chosen,
-            "_scored": goal.scored,
+            "_scored": criterion.scored,
         }
 
     def _features(self, X: Table) -> Features:

@@ -35,10 +35,12 @@ class ConstrainedRanker(BaseRanker):
         """A new rule, over the trained labels only. The primary label's bound is NaN."""
 
     def _train(self, job: Job) -> Fitted:
-        goal = WithinBounds(self._target(job), job.label_names, self.on_infeasible, job.stopping)
-        job, bounds = tuned(job, goal.trained), goal.target.bounds[goal.trained]
+        criterion = WithinBounds(
+            self._target(job), job.label_names, self.on_infeasible, job.stopping
+        )
+        job, bounds = tuned(job, criterion.trained), criterion.target.bounds[criterion.trained]
         rule = self._rule(bounds, job.n_rounds) if len(bounds) > 1 else only_label
-        return self._trained(job, goal, rule)
+        return self._trained(job, criterion, rule)
 
     def _target(self, job: Job) -> Bounds:
         names = job.label_names

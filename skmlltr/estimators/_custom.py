@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skmlltr._goals.goal import Goal
+from skmlltr._goals.criterion import Criterion
 from skmlltr._training.job import Job
 from skmlltr._training.rules import FixedWeights, Rule
 from skmlltr.estimators._base import BaseRanker
@@ -40,4 +40,4 @@ class CustomRuleRanker(BaseRanker):
         rule = FixedWeights(equal) if self.rule is None else copy.deepcopy(self.rule)
         if not callable(rule):
             raise ValueError(f"rule must be a callable that takes a RoundState, got {rule!r}.")
-        return self._trained(job, Goal(equal, job.stopping), rule)
+        return self._trained(job, Criterion(equal, job.stopping), rule)

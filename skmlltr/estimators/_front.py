@@ -23,7 +23,7 @@ from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.per_label import Label, PerLabel, label_weights
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
-from skmlltr._goals.goal import Goal as Criterion
+from skmlltr._goals.criterion import Criterion
 from skmlltr._kernels.jit import thread_count, threads
 from skmlltr._lightgbm.forest import Forest, Tree, as_numbers
 from skmlltr._lightgbm.leaves import scores_under, with_all_leaf_values

@@ -21,7 +21,7 @@ from skmlltr._certify.records import after
 from skmlltr._data.features import Schema
 from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.per_label import Label, PerLabel
-from skmlltr._goals.goal import Goal as Criterion
+from skmlltr._goals.criterion import Criterion
 from skmlltr._lightgbm.forest import Tree
 from skmlltr._support.wording import phrase, spelled
 from skmlltr._training.job import Job

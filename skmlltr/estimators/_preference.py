@@ -22,8 +22,8 @@ class WeightsRanker(BaseRanker):
         return FixedWeights(preference)
 
     def _train(self, job: Job) -> Fitted:
-        goal = Weights(self.preference, job.objective, job.stopping)
-        return self._trained(job, goal, self._rule(goal.preference[goal.trained]))
+        criterion = Weights(self.preference, job.objective, job.stopping)
+        return self._trained(job, criterion, self._rule(criterion.preference[criterion.trained]))
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -37,9 +37,11 @@ class RayRanker(BaseRanker):
 
     def _train(self, job: Job) -> Fitted:
         origin = job.objective.reference_costs if self._takes_reference else None
-        goal = OnRay(self.preference, origin, job.objective, job.stopping)
-        parts = np.array([goal.preference, goal.target.origin, goal.untrained])[:, goal.steered]
+        criterion = OnRay(self.preference, origin, job.objective, job.stopping)
+        parts = np.array([criterion.preference, criterion.target.origin, criterion.untrained])[
+            :, criterion.steered
+        ]
         rule = self._rule(*parts) if parts.shape[1] > 1 else only_label
-        if (goal.steered != goal.trained).any():
-            rule = PartlyFixed(rule, goal.steered, goal.preference, goal.untrained)
-        return self._trained(job, goal, rule)
+        if (criterion.steered != criterion.trained).any():
+            rule = PartlyFixed(rule, criterion.steered, criterion.preference, criterion.untrained)
+        return self._trained(job, criterion, rule)

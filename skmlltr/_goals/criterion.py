@@ -1,4 +1,4 @@
-"""The goal that the others extend: good held-out measures, each as much as it matters."""
+"""How training judges a round: by its held-out measures, each as much as it matters."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Record:
     cost: np.ndarray
     held_out: np.ndarray | None = None  # the mean of each of the validation's measures
     merit: float = 0.0
-    honoured: bool = True  # whether it is what the goal asks for
+    honoured: bool = True  # whether it is what the criterion asks for
 
 
 class Target(Protocol):
@@ -34,7 +34,7 @@ class Target(Protocol):
 
 @dataclass(frozen=True)
 class Stopping:
-    """What a goal may stop on. With `patience`, it keeps its best round."""
+    """What a criterion may stop on. With `patience`, it keeps its best round."""
 
     validation: Scoring | None = None
     patience: int | None = None
@@ -42,7 +42,7 @@ class Stopping:
     damped: Scoring | None = None  # `validation`, with no query outweighing the others
 
 
-class Goal:
+class Criterion:
     """Judges each round, and says when to stop and how many trees to keep."""
 
     target: Target | None = None
@@ -71,14 +71,14 @@ class Goal:
         return Record(alpha, costs, self.validation.mean(per_query), merit, self.honours(costs))
 
     def finished(self, records: Sequence[Record]) -> bool:
-        """Whether patience has run out. Only the rounds that honour the goal use it up."""
+        """Whether patience has run out. Only the rounds that honour the criterion use it up."""
         if self.stopping.patience is None or not (honoured := self._honoured(records)):
             return False
         since_best = len(honoured) - 1 - honoured.index(self._best_of(honoured, records))
         return since_best >= self.stopping.patience
 
     def leads(self, records: Sequence[Record]) -> int:
-        """The number of trees of the best round so far that honours the goal, or else of all."""
+        """The number of trees of the best honoured round so far, or else of all rounds."""
         return self._best_of(self._honoured(records) or [len(records) - 1], records)
 
     def choose(self, records: Sequence[Record]) -> int:
@@ -89,11 +89,11 @@ class Goal:
         )
 
     def retreat(self, records: Sequence[Record]) -> int:
-        """How many trees to keep if, after landing, the last round does not honour the goal."""
+        """How many trees to keep if, after landing, the last round is not honoured."""
         return self.leads(records) if self.stopping.patience else len(records) - 1
 
     def outcome(self, record: Record) -> dict[str, object]:
-        """The fitted attributes that say how the kept model meets the goal. A miss is reported."""
+        """The fitted attributes that say how the kept model does. A miss is reported."""
         return {}
 
     def _honoured(self, records: Sequence[Record]) -> list[int]:
