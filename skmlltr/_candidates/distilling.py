@@ -19,7 +19,6 @@ from skmlltr._training.job import Job
 _LEAVES = 48
 _LENGTH, _SLOWEST, _FASTEST = 14.0, 0.1, 0.5  # the learning rate is the length over the trees
 _TAIL = 0.7  # standard deviations, beyond which a product's error counts as a share of its value
-_PRICE_BINS = 2047  # the few dearest items earn much of the revenue
 _CLOSE_ENOUGH = 5e-4  # of the variance: far less than any model's own error
 
 
@@ -39,7 +38,7 @@ class Standardiser:
 
     @classmethod
     def of(cls, data: RankingData) -> "Standardiser":
-        return data.derived(cls, lambda: cls(data))
+        return data.derived("standardiser", lambda: cls(data))
 
     def standard(self, model: ValueModel) -> ValueModel:
         return replace(model, scores=model.scores / self.spread(model.scores))
@@ -88,8 +87,4 @@ def _parameters(job: Job, teacher: ValueModel, n_trees: int) -> Parameters:
     }
     if teacher.is_product:  # LightGBM counts a leaf's rows by their weights, which are small here
         parameters["min_data_in_leaf"] = 1
-    if teacher.prices and "max_bin" in job.automatic and "max_bin_by_feature" not in parameters:
-        features = range(job.data.features.schema.n_features)
-        bins = [_PRICE_BINS if at in teacher.prices else parameters["max_bin"] for at in features]
-        parameters["max_bin_by_feature"] = bins
     return parameters

@@ -4,7 +4,9 @@ An amount that is mostly zero is modelled in two parts, as a shop would: the cha
 times its size. The size starts from the features that explain it on a log scale, such as the price.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -20,6 +22,7 @@ from skmlltr._training.job import Job
 
 _MOSTLY_ZERO = 0.5  # the share of rows with an amount, below which it has two parts
 _RARE = 0.1  # the same for any other label
+_PRICE_BINS = 2047
 _FEWEST_SIZES = 200  # fewer positive amounts are explained by their prices alone
 
 
@@ -27,7 +30,6 @@ _FEWEST_SIZES = 200  # fewer positive amounts are explained by their prices alon
 class ValueModel:
     scores: np.ndarray  # of the training rows, in no particular unit
     is_product: bool = False  # of a chance and a size, and so positive with a long tail
-    prices: tuple[int, ...] = ()  # the features that the size is a multiple of
 
 
 def value_model(job: Job, label: int) -> ValueModel:
@@ -40,8 +42,8 @@ def value_model(job: Job, label: int) -> ValueModel:
     learner = Learner(job, labels.names[label], exact=isinstance(measure, Mean))
     if has_two_parts(job, label):
         chances = _chances(learner, gains > 0, weights, seen)
-        sizes, prices = _sizes(learner, gains, weights * (gains > 0))
-        model = ValueModel(measure.sign * chances * sizes, is_product=True, prices=prices)
+        sizes = _sizes(learner, _Amounts.of(job, label))
+        model = ValueModel(measure.sign * chances * sizes, is_product=True)
     else:
         model = ValueModel(measure.sign * _regression(learner, gains, weights, seen))
     if not learner.n_trees:
@@ -50,6 +52,19 @@ def value_model(job: Job, label: int) -> ValueModel:
             "Lower min_child_samples, min_child_weight or the regularisation, or add data."
         )
     return model
+
+
+def with_fine_prices(job: Job, labels: Sequence[int]) -> Job:
+    """The job with more bins for these labels' prices, since the dearest items earn so much."""
+    if "max_bin" not in job.automatic or "max_bin_by_feature" in job.parameters:
+        return job
+    found = (_Amounts.of(job, label) for label in labels if has_two_parts(job, label))
+    prices = [feature for amounts in found if amounts for feature in amounts.price_features]
+    if not prices:
+        return job
+    bins = np.full(job.data.features.schema.n_features, job.parameters["max_bin"])
+    bins[prices] = _PRICE_BINS
+    return replace(job, parameters=job.parameters | {"max_bin_by_feature": bins.tolist()})
 
 
 def has_two_parts(job: Job, label: int) -> bool:
@@ -103,24 +118,44 @@ def _chances(
     return expit(learner.boost(Logistic(happened, weights, seen), start))
 
 
-def _sizes(
-    learner: Learner, gains: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray | float, tuple[int, ...]]:
-    """Each row's expected amount if it has one, and the features that stand for its price."""
-    data, reducer = learner.job.data, learner.job.data.reducer
-    # A shard without any amount still takes part, with a row of no weight.
-    rows = np.flatnonzero(weights) if weights.any() else np.zeros(1, dtype=np.int64)
-    weights = weights[rows]
-    logs = np.log(np.where(gains[rows] > 0, gains[rows], 1))
-    logs -= _mean(logs, weights, reducer)  # so that the label's unit changes nothing
-    if _mean(logs**2, weights, reducer) < 1e-12:
-        return 1.0, ()
-    prices, features = log_prices(data.features, rows, logs, weights, reducer)
+class _Amounts(NamedTuple):
+    """The training rows that have an amount, and the features that stand for its price."""
+
+    rows: np.ndarray
+    weights: np.ndarray
+    logs: np.ndarray
+    log_prices: np.ndarray  # of every training row
+    price_features: tuple[int, ...]
+
+    @classmethod
+    def of(cls, job: Job, label: int) -> "_Amounts | None":
+        """None if all amounts are the same."""
+        reducer = job.data.reducer
+        gains, weights = _rows(job, label)
+        weights = weights * (gains > 0)
+        # A shard without any amount still takes part, with a row of no weight.
+        rows = np.flatnonzero(weights) if weights.any() else np.zeros(1, dtype=np.int64)
+        weights = weights[rows]
+        logs = np.log(np.where(gains[rows] > 0, gains[rows], 1))
+        logs -= _mean(logs, weights, reducer)  # so that the label's unit changes nothing
+        if _mean(logs**2, weights, reducer) < 1e-12:
+            return None
+        return cls(
+            rows, weights, logs, *log_prices(job.data.features, rows, logs, weights, reducer)
+        )
+
+
+def _sizes(learner: Learner, amounts: _Amounts | None) -> np.ndarray | float:
+    """Each row's expected amount, if it has one."""
+    if amounts is None:
+        return 1.0
+    reducer = learner.job.data.reducer
+    rows, weights, logs, prices, _ = amounts
     if reducer.total(np.array(np.count_nonzero(weights))) < _FEWEST_SIZES:
-        return np.exp(prices), features
+        return np.exp(prices)
     units = _capped(np.exp(logs - prices[rows]), weights, reducer)
-    amounts = np.exp(prices[rows]) * units / _mean(units, weights, reducer)
-    return np.exp(learner.boost(Gamma(amounts, weights), prices, rows)), features
+    sizes = np.exp(prices[rows]) * units / _mean(units, weights, reducer)
+    return np.exp(learner.boost(Gamma(sizes, weights), prices, rows))
 
 
 def _capped(values: np.ndarray, weights: np.ndarray, reducer: Reducer) -> np.ndarray:

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from skmlltr._candidates.distilling import Standardiser, distilled
 from skmlltr._candidates.family import Route, assembled
 from skmlltr._candidates.history import described
-from skmlltr._candidates.value_model import is_for_value_model, value_model
+from skmlltr._candidates.value_model import is_for_value_model, value_model, with_fine_prices
 from skmlltr._certify.certify import certify
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal
@@ -224,6 +224,7 @@ class FrontRanker(BaseRanker):
         job.objective.require_trainable()
         n_labels = lattice.n_labels
         amounts = [label for label in range(n_labels) if is_for_value_model(job, label)]
+        job = with_fine_prices(job, amounts)
         paired = ~np.isin(range(n_labels), amounts)
         fitted: Fitted = {"settings_": job.chosen}
         leaf_values = np.empty((len(lattice.points), 0))

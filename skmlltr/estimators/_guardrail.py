@@ -12,6 +12,7 @@ from skmlltr._candidates.history import described
 from skmlltr._candidates.mixing import Mixer
 from skmlltr._candidates.parts import Base, Parts, base_of, grow_parts
 from skmlltr._candidates.proposals import proposed
+from skmlltr._candidates.value_model import with_fine_prices
 from skmlltr._certify.certificate import Certificate
 from skmlltr._certify.certify import Choice, certify
 from skmlltr._certify.checks import checks_of
@@ -100,6 +101,7 @@ class GuardrailRanker(BaseRanker):
         job.objective.require_trainable(np.isin(names, labels))
         _check_before_training(job, goal)
 
+        job = with_fine_prices(job, positions)
         base = base_of(job)
         max_trees = self._max_trees(job, base, len(labels))
         parts = grow_parts(job, base, positions, max_trees)

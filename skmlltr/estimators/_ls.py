@@ -6,7 +6,12 @@ import numpy as np
 
 from skmlltr._candidates.distilling import distilled
 from skmlltr._candidates.history import described
-from skmlltr._candidates.value_model import ValueModel, is_for_value_model, value_model
+from skmlltr._candidates.value_model import (
+    ValueModel,
+    is_for_value_model,
+    value_model,
+    with_fine_prices,
+)
 from skmlltr._goals.weights import Weights
 from skmlltr._training.job import Job
 from skmlltr.estimators._docs import documented
@@ -39,8 +44,8 @@ class LSRanker(WeightsRanker):
         label, *others = np.flatnonzero(weights.trained).tolist()
         if others or not is_for_value_model(job, label):
             return super()._train(job)
-        model = value_model(job, label)
-        logs = ValueModel(np.log(model.scores), prices=model.prices)
+        job = with_fine_prices(job, [label])
+        logs = ValueModel(np.log(value_model(job, label).scores))
         trees, scores = distilled(job, logs, job.n_rounds, job.label_names[label])
         alphas = np.tile(weights.preference, (len(trees.trees), 1))
         fitted = described(job, trees.booster(), alphas, job.chosen, scores)

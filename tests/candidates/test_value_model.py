@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 
-from skmlltr import GuardrailRanker
+from skmlltr import FrontRanker, GuardrailRanker, LSRanker
 from skmlltr._candidates.losses import Gamma, Logistic, QueryLevels, SquaredError
 from skmlltr._candidates.prices import log_prices
 from skmlltr._candidates.value_model import value_model
@@ -12,6 +12,7 @@ from skmlltr._data.features import Features
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import LOCAL
 from skmlltr.estimators import _settings
+from skmlltr.metrics import lambdamart_cost, ranking_score
 
 RNG = np.random.default_rng(0)
 N_ROWS = 12_000
@@ -96,3 +97,28 @@ def test_it_is_the_value_of_a_row_that_is_seen(base_rate):
     corrected = modelled(clicks, position, propensity=seen)
     assert abs(correlation(corrected, position)) < 0.1 < -correlation(modelled(clicks), position)
     assert correlation(corrected, chance) > 0.9
+
+
+def earned(scores):
+    """The expected revenue of a ranking, which has no noise."""
+    return ranking_score(CHANCE * X["price"], scores, qid=QID, measure="value@3")
+
+
+def test_auto_ranks_one_amount_by_its_expected_value():
+    auto, paired = (
+        LSRanker(n_estimators=count, random_state=0, n_jobs=1).fit(X, REVENUE, qid=QID)
+        for count in ("auto", 40)
+    )
+    assert earned(auto.predict(X)) > 0.985 * earned(CHANCE * X["price"]) > earned(paired.predict(X))
+    assert auto.n_iter_ == auto.booster_.num_trees() == len(auto.history_["cost"])
+
+
+def test_an_automatic_front_adds_an_amounts_expected_value_by_its_weight():
+    y = pd.DataFrame({"stocked": X["stock"].round().clip(0, 3), "revenue": REVENUE})
+    with pytest.warns(UserWarning, match="gives the label 'stocked' away"):
+        front = FrontRanker(random_state=0, n_jobs=1).fit(X, y, qid=QID)
+    first, mixed, second = (front.at(weights).predict(X) for weights in ([1, 0], [7, 3], [0, 1]))
+    np.testing.assert_allclose(mixed, 0.7 * first + 0.3 * second, atol=1e-9)
+    assert earned(second) > 0.97 * earned(CHANCE * X["price"])
+    assert front.n_iter_ == front.booster_.num_trees() == len(front.history_["alpha"]) <= 200
+    assert front.train_costs_ == pytest.approx(lambdamart_cost(y, front.predict(X), qid=QID))
