@@ -1,4 +1,4 @@
-"""Training on a label's own measure. See docs/measures.md.
+"""Training on a label's own measure. See docs/metrics.md.
 
 revenue   the default model for revenue against that for purchase, with one purchase a query
 watch     the default model for KuaiRand's seconds played against a default LGBMRegressor
