@@ -1,7 +1,7 @@
 """Candidates that have been evaluated, and the trees of the one that is chosen."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -44,21 +44,16 @@ class Route:
 
 def assembled(
     choice: Choice, trees_of: Callable[[int], Sequence[Tree]], route: Route | None, schema: Schema
-) -> tuple[list[Tree], Schema]:
-    """The trees of one model that gives each segment its ranking, and the features it reads."""
+) -> list[Tree]:
+    """The trees of one model that gives each segment its ranking."""
     default = trees_of(choice.default)
     others = sorted(set(choice.picks.tolist()) - {choice.default})
     if not others:
-        return list(default), schema
+        return list(default)
     assert route is not None
     codes = np.array(route.codes)
     branches = {tuple(codes[choice.picks == own].tolist()): trees_of(own) for own in others}
-    if route.feature not in schema.categories:  # a number, which the new splits read as a code
-        categories = dict(schema.categories)
-        categories[route.feature] = [*range(codes.max() + 1)]
-        own_codes = tuple(sorted({*schema.own_codes, route.feature}))
-        schema = replace(schema, categories=dict(sorted(categories.items())), own_codes=own_codes)
-    return routed(route.feature, branches, default), schema
+    return routed(route.feature, branches, default, is_category=route.feature in schema.categories)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -77,8 +72,8 @@ class Mixes:
         trees = [scaled(tree, weight) for block, weight in pairs for tree in block if weight]
         return self.empty.with_trees(trees).booster()
 
-    def build(self, choice: Choice, schema: Schema) -> tuple[Forest, Schema, np.ndarray]:
-        """The chosen model, its features, and the block that each of its trees comes from."""
+    def build(self, choice: Choice, schema: Schema) -> tuple[Forest, np.ndarray]:
+        """The chosen model, and the block that each of its trees comes from."""
         chosen = [choice.default, *choice.picks.tolist()]
         used = np.flatnonzero(self.weights[chosen].any(axis=0)).tolist()
 
@@ -88,6 +83,6 @@ class Mixes:
             weights = self.weights[ranking]
             return [scaled(tree, weights[block]) for block in used for tree in self.blocks[block]]
 
-        trees, schema = assembled(choice, trees_of, self.route, schema)
+        trees = assembled(choice, trees_of, self.route, schema)
         sources = np.repeat(np.array(used, dtype=int), [len(self.blocks[block]) for block in used])
-        return self.empty.with_trees(trees), schema, sources
+        return self.empty.with_trees(trees), sources

@@ -1,4 +1,4 @@
-"""One model that gives each value of a categorical feature its own trees."""
+"""One model that gives each value of one feature its own trees."""
 
 from collections.abc import Mapping, Sequence
 from itertools import zip_longest
@@ -9,48 +9,86 @@ import numpy as np
 from skmlltr._lightgbm.forest import Tree
 
 _CATEGORICAL = 1  # the bit in a split's decision_type
+_MISSING_GOES_LEFT = 10  # the decision_type of such a split on a number
 _SPLIT_FIELDS = ("split_feature", "split_gain", "decision_type")
 _NODE_FIELDS = ("value", "weight", "count")
 _LINEAR_FIELDS = ("leaf_const", "num_features", "leaf_features", "leaf_coeff")
 _NOTHING: Tree = {"num_leaves": "1", "num_cat": "0", "leaf_value": "0"}
 
+Branch = tuple[tuple[int, ...], Tree]  # some codes, and their tree
+Fields = dict[str, list[object]]
+
 
 def routed(
-    feature: int, trees_by_codes: Mapping[tuple[int, ...], Sequence[Tree]], default: Sequence[Tree]
+    feature: int,
+    trees_by_codes: Mapping[tuple[int, ...], Sequence[Tree]],
+    default: Sequence[Tree],
+    is_category: bool,
 ) -> list[Tree]:
-    """As many trees as the longest list has. Any other code, or a missing one, gets `default`."""
+    """As many trees as the longest list has. Any other code, or a missing one, gets `default`.
+
+    A feature that is a number is split by thresholds, since no engine reads one feature both ways.
+    """
     trees = []
     for tree, *others in zip_longest(default, *trees_by_codes.values(), fillvalue=_NOTHING):
         differing = [(x, own) for x, own in zip(trees_by_codes, others, strict=True) if own != tree]
-        trees.append(_balanced(feature, differing, tree))
+        if is_category:
+            trees.append(_by_sets(feature, differing, tree))
+        else:
+            trees.append(_by_thresholds(feature, _steps(differing, tree), tree))
     return trees
 
 
-def _balanced(feature: int, branches: list[tuple[tuple[int, ...], Tree]], default: Tree) -> Tree:
+def _by_sets(feature: int, branches: list[Branch], default: Tree) -> Tree:
     """Each split halves the branches, so that a row passes few more splits than in one tree."""
     if not branches:
         return default
     half = (len(branches) + 1) // 2
-    left = _balanced(feature, branches[1:half], branches[0][1])
-    right = _balanced(feature, branches[half:], default)
-    return _joined(feature, [code for codes, _ in branches[:half] for code in codes], left, right)
-
-
-def _joined(feature: int, codes: Sequence[int], left: Tree, right: Tree) -> Tree:
-    """A new root that sends these codes left. Splits and leaves are numbered on, left first."""
-    words = np.zeros(max(codes) // 32 + 1, dtype=np.uint32)
-    np.bitwise_or.at(
-        words, np.floor_divide(codes, 32), np.uint32(1) << np.uint32(np.mod(codes, 32))
-    )
-    fields: dict[str, list[object]] = {
-        "split_feature": [feature],
-        "split_gain": [0],
+    left = _by_sets(feature, branches[1:half], branches[0][1])
+    right = _by_sets(feature, branches[half:], default)
+    codes = [code for own, _ in branches[:half] for code in own]
+    words = [0] * (max(codes) // 32 + 1)
+    for code in codes:
+        words[code // 32] |= 1 << code % 32
+    split: Fields = {
         "decision_type": [_CATEGORICAL],
         "threshold": [0],
+        "cat_boundaries": [0, len(words)],
+        "cat_threshold": [*words],
+    }
+    return _joined(feature, split, left, right)
+
+
+def _steps(branches: list[Branch], default: Tree) -> list[tuple[float, Tree]]:
+    """Each threshold at which the tree changes, in rising order, and the tree above it."""
+    trees = {code: tree for codes, tree in branches for code in codes}
+    starts = sorted({*trees, *(code + 1 for code in trees)})
+    changes = [code for code in starts if trees.get(code) is not trees.get(code - 1)]
+    return [(code - 0.5, trees.get(code, default)) for code in changes]
+
+
+def _by_thresholds(feature: int, steps: list[tuple[float, Tree]], lowest: Tree) -> Tree:
+    """A missing value gets `lowest`, which is the tree below the first step."""
+    if not steps:
+        return lowest
+    half = len(steps) // 2
+    threshold, above = steps[half]
+    left = _by_thresholds(feature, steps[:half], lowest)
+    right = _by_thresholds(feature, steps[half + 1 :], above)
+    split: Fields = {"decision_type": [_MISSING_GOES_LEFT], "threshold": [threshold]}
+    return _joined(feature, split, left, right)
+
+
+def _joined(feature: int, split: Fields, left: Tree, right: Tree) -> Tree:
+    """Under a new root with this split. Splits and leaves are numbered on, left first."""
+    fields: Fields = {
+        "split_feature": [feature],
+        "split_gain": [0],
         "left_child": [0],
         "right_child": [0],
-        "cat_boundaries": [0, len(words)],
-        "cat_threshold": [*words.tolist()],
+        "cat_boundaries": [0],
+        "cat_threshold": [],
+        **split,
     }
     fields |= {f"{node}_{name}": [] for node in ("leaf", "internal") for name in _NODE_FIELDS}
     is_linear = "1" in (left.get("is_linear"), right.get("is_linear"))
@@ -66,7 +104,7 @@ def _joined(feature: int, codes: Sequence[int], left: Tree, right: Tree) -> Tree
     return head | body | {"is_linear": str(int(is_linear)), "shrinkage": "1"}
 
 
-def _append(fields: dict[str, list[object]], tree: Tree) -> int:
+def _append(fields: Fields, tree: Tree) -> int:
     """Add a tree's splits and leaves, and return the number of its root."""
     own = {name: text.split() for name, text in tree.items()}
     n_splits, n_leaves = len(fields["threshold"]), len(fields["leaf_value"])

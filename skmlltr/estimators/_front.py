@@ -189,12 +189,12 @@ class FrontRanker(BaseRanker):
             return self._forest_at(grid[ranking]).trees
 
         route = Route.of(data.segments, self._schema)
-        trees, schema = assembled(choice, trees_of, route, self._schema)
+        trees = assembled(choice, trees_of, route, self._schema)
         ranker = front.at(grid[choice.default])
         fitted = ranker._fitted() | certified(certificate) | segment_attribute(data)
         fitted |= bias_attributes(data.labels)
         fitted["booster_"] = Forest.of(self.booster_).with_trees(trees).booster()
-        return ranker._adopt(fitted | {"weights_": grid[choice.default], "_schema": schema})
+        return ranker._adopt(fitted | {"weights_": grid[choice.default]})
 
     def _evaluated(self, data: RankingData, goal: Goal) -> tuple[np.ndarray, Evaluation]:
         """The weights to choose among, and what they reach. They are the first rankings."""

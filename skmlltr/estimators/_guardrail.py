@@ -210,10 +210,10 @@ def _chosen(
     mixes: Mixes, choice: Choice, schema: Schema, earlier: Certificate | None
 ) -> tuple[Fitted, np.ndarray]:
     """The fitted attributes that depend on the goal, and the block of each of the model's trees."""
-    forest, schema, sources = mixes.build(choice, schema)
+    forest, sources = mixes.build(choice, schema)
     fitted = certified(after(choice.certificate, earlier))
     fitted |= {"booster_": forest.booster(), "n_iter_": int(np.count_nonzero(sources))}
-    return fitted | {"_schema": schema, "_mixes": mixes}, sources
+    return fitted | {"_mixes": mixes}, sources
 
 
 def _alphas(parts: Parts, sources: np.ndarray, labels: list[int], n_labels: int) -> np.ndarray:

@@ -229,9 +229,9 @@ def certify_in_place(
         def trees_of(ranking: int) -> Sequence[Tree]:
             return Forest.of(rankers[ranking].booster_).trees
 
-        trees, schema = assembled(choice, trees_of, route, ranker._schema)
+        trees = assembled(choice, trees_of, route, ranker._schema)
         booster = Forest.of(ranker.booster_).with_trees(trees).booster()
-        fitted |= {"booster_": booster, "_schema": schema, "n_iter_": len(trees)}
+        fitted |= {"booster_": booster, "n_iter_": len(trees)}
         outdated += ["history_", "train_costs_"]
     kept = {name: value for name, value in ranker._fitted().items() if name not in outdated}
     ranker._adopt(kept | fitted)

@@ -8,7 +8,9 @@ import skmlltr
 from skmlltr import FrontRanker, GuardrailRanker, LSRanker
 from skmlltr.datasets import make_shop_log, make_shop_search
 from skmlltr.export import export_model
+from skmlltr.export._export import FORMATS
 from skmlltr.metrics import ranking_score
+from tests.export.test_export_model import assert_served_as_predicted
 
 SMALL = {"n_estimators": 30, "num_leaves": 12, "random_state": 0, "n_jobs": 1}
 LABELS = ["relevance", "fast_delivery"]
@@ -87,6 +89,26 @@ def test_a_front_routes_a_segment_of_whole_numbers_and_saves_it(tmp_path):
         own = ranking_score(Y_VAL["relevance"][rows], scores[rows], qid=QID_VAL[rows])
         assert limit.reached == pytest.approx(own)
     assert loose.reached / loose.reference < 0.92 < 0.98 < tight.reached / tight.reference
+
+
+def test_a_segment_of_whole_numbers_stays_a_number_for_check_and_every_engine(tmp_path):
+    # The country matters, so that the trees split on it as a number too.
+    labels = Y.assign(relevance=Y["relevance"].where(QID % 3 < 2, Y["fast_delivery"]))
+    table, held_out, new = (
+        x.assign(country=qid % 3) for x, qid in [(X, QID), (X_VAL, QID_VAL), (X_NEW, QID_NEW)]
+    )
+    small = SMALL | {"n_estimators": 8}
+    live = LSRanker(**small).fit(table, labels["relevance"], qid=QID)
+    assert live.feature_importances_[-1] > 0
+    limits = {"relevance": {0: 0.01, "*": 0.15}}
+    ranker = GuardrailRanker(primary="fast_delivery", max_drop=limits, **small)
+    validation = VALIDATION | {"X_val": held_out}
+    ranker.fit(table, labels, qid=QID, segment="country", reference_model=live, **validation)
+    tight, loose, _ = skmlltr.check(ranker, new, Y_NEW, qid=QID_NEW, reference_model=live).limits
+    assert loose.reached / loose.reference < 0.95 < 0.98 < tight.reached / tight.reference
+    rows = new[:200].assign(country=np.resize([0, 1, 2, 7, np.nan], 200))
+    for format in FORMATS:
+        assert_served_as_predicted(ranker, rows, format, tmp_path / "model")
 
 
 def test_check_judges_the_stored_goal_by_segment(by_country, production, tmp_path):

@@ -17,14 +17,15 @@ def model(n_trees, seed, **parameters):
     return lightgbm.train(parameters, lightgbm.Dataset(X, y, categorical_feature=[0, 2]), n_trees)
 
 
+@pytest.mark.parametrize("is_category", [False, True])
 @pytest.mark.parametrize("linear_tree", [False, True])
-def test_each_code_gets_the_scores_of_its_own_model(linear_tree):
+def test_each_code_gets_the_scores_of_its_own_model(linear_tree, is_category):
     default, *others = [model(n, n, linear_tree=linear_tree and n > 3) for n in (4, 2, 6, 3, 5)]
     codes = [(0, 33), (69,), (31, 32, 64), (5,)]
     branches = {own: Forest.of(other).trees for own, other in zip(codes, others, strict=True)}
     forest = Forest.of(default)
-    joined = forest.with_trees(routed(0, branches, forest.trees)).booster()
-    rows = np.vstack([X, [[np.nan, 1, 1], [500, 1, 1]]])
+    joined = forest.with_trees(routed(0, branches, forest.trees, is_category)).booster()
+    rows = np.vstack([X, [[np.nan, 1, 1], [500, 1, 1], [-3, 1, 1]]])
     expected = default.predict(rows)
     for own, other in zip(codes, others, strict=True):
         expected = np.where(np.isin(rows[:, 0], own), other.predict(rows), expected)
@@ -37,4 +38,4 @@ def test_each_code_gets_the_scores_of_its_own_model(linear_tree):
 
 def test_a_tree_that_all_share_is_not_copied():
     trees = Forest.of(model(3, 0)).trees
-    assert routed(0, {(1,): trees[:2]}, trees)[:2] == trees[:2]
+    assert routed(0, {(1,): trees[:2]}, trees, True)[:2] == trees[:2]
