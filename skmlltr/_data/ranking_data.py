@@ -23,6 +23,8 @@ from skmlltr._data.times import latest_first, query_times, row_times, rows_to_tr
 
 Derived = TypeVar("Derived")
 
+_LEAST_ORIGINALS = 0.1  # of the training queries
+
 
 @dataclass(frozen=True, eq=False)
 class RankingData:
@@ -181,13 +183,32 @@ class RankingData:
         held_out = self._held_out(fraction, rng)
         training = ~held_out
         if self.users is not None or self.row_times is not None:
-            originals = training & ~self.repeats(self.fingerprints[held_out])
-            training = originals if self.reducer.any(originals.any()) else training
+            training, held_out = self._without_shared_queries(held_out, fraction, rng)
         held_out, training = held_out[self.queries.codes], training[self.queries.codes]
         if self.row_times is not None:
             training = rows_to_train_on(self.row_times, training, held_out, self.reducer)
-        key = np.packbits(held_out).tobytes()
+        key = np.packbits([training, held_out]).tobytes()
         return self.derived(key, lambda: (self.side(training), self.side(held_out)))
+
+    def _without_shared_queries(
+        self, held_out: np.ndarray, fraction: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The masks of the two sides, such that no query has a copy on the other side.
+
+        The training side gives up its copies. If that leaves too little to learn from, each
+        distinct query is instead given to one side by lot.
+        """
+        training = ~held_out
+        originals = training & ~self.repeats(self.fingerprints[held_out])
+        n_originals, n_training = self.reducer.total(np.array([originals.sum(), training.sum()]))
+        if n_originals >= _LEAST_ORIGINALS * n_training:
+            return originals, held_out
+        drawn = lots(self.fingerprints, rng) <= fraction * 2.0**64
+        sides = (training & ~drawn, held_out & drawn)
+        if self.reducer.total(np.sum(sides, axis=1)).all():
+            return sides
+        # So few queries are distinct that no bound can rest on them.
+        return (originals if n_originals else training), held_out
 
     def repeats(self, fingerprints: np.ndarray) -> np.ndarray:
         """The mask of the queries that are copies of these, which any shard may hold."""

@@ -43,6 +43,19 @@ def test_no_copy_of_a_held_out_query_is_trained_on(further):
         assert len(training.queries) + len(held_out.queries) == 200
 
 
+@pytest.mark.parametrize("further", ["user", "time"])
+def test_a_log_of_nothing_but_repeated_queries_is_split_by_query_too(further):
+    rng = np.random.default_rng(0)
+    log = data(np.arange(3000) % 100, **{further: rng.integers(500, size=3000)})
+    training, held_out = log.fingerprinted().split(0.3, rng)
+    assert not set(training.fingerprints) & set(held_out.fingerprints)
+    assert 20 < len(set(held_out.fingerprints)) < 40 < len(set(training.fingerprints))
+    if further == "user":
+        assert not set(training.users) & set(held_out.users)
+    else:
+        assert training.times.max() <= held_out.times.min()
+
+
 def test_queries_that_are_all_alike_are_still_split():
     sides = data(np.zeros(50, dtype=int)).split(0.2, np.random.default_rng(0))
     assert [len(side.queries) for side in sides] == [40, 10]
