@@ -7,11 +7,12 @@ from skmlltr._data.ranking_data import RankingData
 MOST_KEPT = 100_000  # fingerprints, which take 0.8 MB of a saved model
 
 
-def fitted_queries(*parts: RankingData) -> np.ndarray:
+def fitted_queries(training: RankingData, held_out: RankingData | None = None) -> np.ndarray:
     """Their fingerprints in rising order. Of a large log, the lowest, which are a fair sample."""
+    parts = filter(None, (training, held_out))
     found = [data.fingerprints[data.counted_queries] for data in parts]
     lowest = np.unique(np.concatenate(found))[:MOST_KEPT]
-    return np.unique(np.concatenate(parts[0].reducer.gathered(lowest)))[:MOST_KEPT]
+    return np.unique(np.concatenate(training.reducer.gathered(lowest)))[:MOST_KEPT]
 
 
 def without_fitted(data: RankingData, fitted: np.ndarray) -> tuple[RankingData, int]:

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skmlltr._data.cut_queries import TrainingQueries, check_not_cut
 from skmlltr._data.features import Features, Schema
+from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.page_cap import PageCap
 from skmlltr._data.queries import Queries
 from skmlltr._data.query_column import query_ids
@@ -167,12 +168,15 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             validation = self._read_validation(held_out, models, data, measures)
 
         earlier = earlier_certificate(models)
+        chooses_on_validation = self._certifies or self.early_stopping_rounds
+        seen = fitted_queries(data, validation if chooses_on_validation else None)
         with threads(self.n_jobs):
             job = _settings.job(self, data, validation, initial)
             del data  # the job may have only a part, with its own copy of the labels
             fitted = self._train(replace(job, production=production, earlier=earlier))
         names = list(job.label_names)
         fitted = {"_schema": job.data.features.schema, "label_names_": names} | bias | fitted
+        fitted["_fitted_queries"] = seen
         fitted["measures_"] = dict(zip(names, map(str, measures), strict=True))
         return self._adopt(fitted | segment_attribute(job.data), training_queries)
 

@@ -19,7 +19,6 @@ from skmlltr._certify.certify import certify
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal
 from skmlltr._certify.records import after
-from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.per_label import Label, PerLabel, label_weights
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
@@ -232,13 +231,11 @@ class FrontRanker(BaseRanker):
             fitted, leaf_values = self._paired(job, lattice, paired, len(amounts))
         if amounts:
             fitted, leaf_values = _with_amounts(job, lattice, amounts, fitted, leaf_values)
-        stopped_on = job.validation if job.patience else None
         return fitted | {
             "anchors_": lattice.points,
             "front_weights_": Lattice.within(n_labels, _FRONT_POINTS[n_labels]).points,
             "_leaf_values": leaf_values,
             "_untrained_costs": job.objective.untrained_costs,
-            "_fitted_queries": fitted_queries(*filter(None, (job.data, stopped_on))),
             "_scored": np.ones(n_labels, dtype=bool),
         }
 

@@ -20,7 +20,6 @@ from skmlltr._certify.evaluation import Evaluation, Evaluator
 from skmlltr._certify.goal import KINDS, Goal
 from skmlltr._certify.records import after
 from skmlltr._data.features import Schema
-from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.per_label import Label, PerLabel
 from skmlltr._goals.criterion import Criterion
 from skmlltr._lightgbm.forest import Tree
@@ -122,11 +121,7 @@ class GuardrailRanker(BaseRanker):
         ).all() and choice.default != evaluation.production
         scores = parts.scores(mixes.weights[choice.default]) if is_one_mix else None
         fitted |= described(job, cast(Booster, fitted["booster_"]), alphas, settings, scores)
-        return fitted | {
-            "_scored": np.equal(names, goal.primary),
-            "_fitted_queries": fitted_queries(job.data, validation),
-            "_earlier": job.earlier,
-        }
+        return fitted | {"_scored": np.equal(names, goal.primary), "_earlier": job.earlier}
 
     def _reselect(self, goal: Goal) -> Self:
         """The model that `fit` would choose for another goal among the same candidates."""

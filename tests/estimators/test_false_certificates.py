@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import skmlltr
-from skmlltr import FrontRanker, GuardrailRanker
+from skmlltr import FrontRanker, GuardrailRanker, LSRanker
 from skmlltr.datasets import make_shop_search
 from skmlltr.metrics import ranking_score
 from tests.estimators.samples import IGNORE_MISSED_TARGETS
@@ -105,6 +105,16 @@ def test_the_queries_that_were_fitted_are_refused_or_left_out(front, tmp_path):
     assert "300 queries that the model was fitted on were left out" in str(chosen.certificate_)
     with pytest.raises(ValueError, match="was fitted on"):
         skmlltr.check(chosen, X, Y, qid=QID)
+
+
+@pytest.mark.parametrize("kind", [FrontRanker, LSRanker])
+def test_any_ranker_knows_its_queries_though_some_of_their_rows_did_not_count(kind):
+    weights = 1.0 * (np.arange(len(X)) % 5 > 0)
+    ranker = kind(**SMALL | {"n_estimators": 3}).fit(X, Y[LABELS], qid=QID, sample_weight=weights)
+    floor = {"min_ndcg": {"relevance": 0.5}}
+    with pytest.raises(ValueError, match="fitted on 100%"):
+        skmlltr.check(ranker, X, Y, qid=QID, **floor)
+    assert skmlltr.check(ranker, X_NEW, Y_NEW, qid=QID_NEW, **floor).feasible
 
 
 @pytest.mark.parametrize(("n_rows", "status"), [(3, "unclear"), (3000, "holds")])
