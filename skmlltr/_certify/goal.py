@@ -6,6 +6,7 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from skmlltr._data.categories import Category, plain
 from skmlltr._data.per_label import Label, PerLabel, label_position, per_label
@@ -134,7 +135,9 @@ def read_limits(kind: str, setting: object, labels: Sequence[str]) -> list[Limit
     amounts = per_label({} if setting is None else setting, labels, spelled(kind), None)
     limits = []
     for label, amount in zip(labels, amounts, strict=True):
-        if isinstance(amount, Mapping):
+        if isinstance(amount, Mapping | pd.Series):
+            if not len(amount):
+                raise ValueError(f"{spelled(kind)} names no segment for label {label!r}.")
             for segment, own in amount.items():
                 limits.append(Limit(kind, label, _checked(kind, label, own), plain(segment)))
         elif amount is not None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,8 @@ from skmlltr._certify.bounds import MIN_GROUPS, Estimate, Slack, ab_test_size
 from skmlltr._certify.certificate import Certificate, Gain, LimitRecord
 from skmlltr._certify.checks import REST, Check, every_segment
 from skmlltr._certify.evaluation import Evaluation
-from skmlltr._certify.goal import USUAL_CONFIDENCE, Goal
+from skmlltr._certify.goal import EACH_OTHER, USUAL_CONFIDENCE, Goal
+from skmlltr._support.names import listed
 from skmlltr._support.wording import spelled
 
 USUAL_INTERVAL = 0.95  # for a gain that no test is made of
@@ -217,6 +219,9 @@ def _notes(evaluation: Evaluation, goal: Goal) -> list[str]:
             f"The log cannot tell position from relevance for {goal.primary}, so its gain is a "
             f"guess. Give {spelled('propensity')}, or log some queries in a partly random order."
         )
+    absent = list(compress(sample.segments, sample.segment_sizes == 0))
+    if absent and any(limit.segment == EACH_OTHER for limit in goal.limits):
+        notes.append(f"Not judged, since they have no held-out query: {listed(absent, most=50)}.")
     if sample.n_seen:
         notes.append(f"{sample.n_seen:,} queries that the model was fitted on were left out.")
     return notes

@@ -24,7 +24,7 @@ def reasons(certificate: "Certificate") -> list[str]:
         lines.append(f"Since the first model of this line, {' and '.join(changes)}.")
     if certificate.pooled_segments:
         small = listed(certificate.pooled_segments, most=50)
-        lines.append(f"Too small to certify alone, and judged together as the rest: {small}.")
+        lines.append(f"Judged together as the rest, since some are too small alone: {small}.")
     if certificate.n_queries:
         lines.append(_evidence(certificate))
     return lines

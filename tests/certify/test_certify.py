@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from skmlltr._certify.certify import certify
@@ -164,6 +165,13 @@ def test_small_segments_are_judged_together_unless_they_are_named():
     assert certificate.pooled_segments == tuple(sorted(set(range(1, 40)) - {7}))
     assert choice.picks[7] == 0  # three queries can certify only production itself
     assert certificate.verdict == "ship"
+
+
+def test_a_segment_without_held_out_queries_is_named_and_gets_the_safest_trade_off():
+    found = by_segment(np.random.default_rng(0), np.repeat([0, 2], 500), production=0, ladder=True)
+    choice = certify(found, goal(max_drop={"guarded": pd.Series({0: 0.01, "*": 0.05})}))
+    assert choice.picks[1] == choice.picks[0] < choice.picks[2]
+    assert choice.certificate.notes == ("Not judged, since they have no held-out query: 1.",)
 
 
 @pytest.mark.parametrize(
