@@ -155,9 +155,14 @@ class GuardrailRanker(BaseRanker):
         """With no limit and no reference there is nothing to judge, so this is LambdaMART."""
         if goal.least_gain:
             raise ValueError(f"{spelled('min_gain')} needs a reference to measure the gain from.")
-        if isinstance(self.max_trees, int):
+        if not isinstance(self.max_trees, str):
             n_initial = job.initial.num_trees() if job.initial else 0
-            job = replace(job, n_rounds=min(job.n_rounds, max(self.max_trees - n_initial, 0)))
+            if n_initial >= self.max_trees:
+                raise ValueError(
+                    f"{spelled('init_model')} has {n_initial} trees, so {spelled('max_trees')} "
+                    f"leaves no room. To compress it, give it as {spelled('reference_model')}."
+                )
+            job = replace(job, n_rounds=min(job.n_rounds, int(self.max_trees) - n_initial))
         alone = Criterion(1.0 * np.equal(job.label_names, goal.primary), job.stopping)
         certificate = Certificate(verdict="unclear", goal=goal)
         return self._trained(job, alone, only_label) | certified(certificate)

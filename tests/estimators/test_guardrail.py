@@ -196,6 +196,13 @@ def test_one_label_needs_no_limit_but_may_have_one():
         GuardrailRanker(min_ndcg=[0.99], **SMALL).fit(X, y, qid=QID)
 
 
+def test_max_trees_counts_init_model_where_there_is_nothing_to_judge(production):
+    data = {"X": X, "y": Y["relevance"], "qid": QID, "init_model": production}
+    assert GuardrailRanker(max_trees=np.int64(43), **SMALL).fit(**data).booster_.num_trees() == 43
+    with pytest.raises(ValueError, match="init_model has 40 trees, so max_trees leaves no room"):
+        GuardrailRanker(max_trees=30, **SMALL).fit(**data)
+
+
 def test_a_fit_that_grows_no_tree_is_still_judged():
     ranker = guardrail(max_drop=None, min_ndcg={0: 0.8}, min_child_samples=10**6, n_estimators=2)
     with collected_warnings() as messages:
@@ -225,6 +232,7 @@ def test_a_saved_guardrail_keeps_its_certificate_and_its_other_candidates(
         ({"max_drop": None}, {}, "needs primary and max_drop"),
         ({"max_drop": {"relevanse": 0.1}}, {}, "Did you mean 'relevance'"),
         ({"confidence": 95}, {}, "confidence"),
+        ({"max_drop": {"relevance": {}}}, {}, "names no segment"),
         ({"max_trees": 1}, {}, "max_trees must be at least 2"),
         ({"max_trees": "many"}, {}, "max_trees must be"),
         ({"max_drop": {"relevance": {"*": 0.1}}}, {}, "segment must say"),
