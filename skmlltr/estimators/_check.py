@@ -193,9 +193,11 @@ def _measuring(
 
     measures = fitted_measures(ranker)
     texts = kept(str(own) if own.stated else None for own in measures)
+    stated = {name for name, text in texts.items() if text}
     given = one_or_per_label(measure or {}, names, spelled("measure"), None)
     texts |= {name: text for name, text in zip(names, given, strict=True) if text}
-    capped = {limit.label: True for limit in goal.limits if limit.kind == "at_most"}
+    # A label whose measure was stated in the fit keeps its direction, even under a cap.
+    capped = {x.label: True for x in goal.limits if x.kind == "at_most" and x.label not in stated}
     judge = copy(ranker).set_params(
         measure=texts,
         minimize=kept(own.minimize for own in measures) | capped,

@@ -11,6 +11,7 @@ import pandas as pd
 
 from skmlltr._data.columns import without_columns
 from skmlltr._data.features import Features, Schema, stored_spellings
+from skmlltr._data.page_cap import checked_caps
 from skmlltr._data.query_column import query_column
 from skmlltr._data.tables import Table, as_array, as_frame
 from skmlltr._kernels.jit import thread_count
@@ -71,6 +72,7 @@ def trees_to_build_on(model: Reference, schema: Schema) -> tuple[lightgbm.Booste
 def _scores(model: Reference, ranker: Settings, X: Table, features: Features | None) -> np.ndarray:
     if not isinstance(model, Model):
         return _foreign_scores(model, ranker, X)
+    _refuse_tighter_cap(model, ranker)
     caps = set(ranker.page_cap or ())
     unread = caps - set(_feature_names(model))  # a page cap's column may be production's feature
     X = without_columns(X, unread)
@@ -83,6 +85,18 @@ def _scores(model: Reference, ranker: Settings, X: Table, features: Features | N
     _refuse_rescaled(booster, matrix)
     threads = thread_count(ranker.n_jobs)
     return np.asarray(booster.predict(matrix, raw_score=True, num_threads=threads))
+
+
+def _refuse_tighter_cap(model: Model, ranker: Settings) -> None:
+    """Under a looser cap than its own, production would be measured on pages that nobody sees."""
+    caps = checked_caps(ranker.page_cap)
+    for column, most in checked_caps(getattr(model, "page_cap", None)).items():
+        if most < caps.get(column, np.inf):
+            raise ValueError(
+                f"{spelled('reference_model')} serves pages with at most {most} of one {column!r}. "
+                f"Set that in {spelled('page_cap')} here too. To loosen the cap, give minus "
+                f"production's ranks as {spelled('reference_scores')} instead."
+            )
 
 
 def _summed(model: Model) -> Model:

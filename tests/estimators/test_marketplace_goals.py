@@ -168,6 +168,18 @@ def test_the_certificate_describes_the_page_that_is_served(production):
         assert limit.reached == pytest.approx(served(model), abs=1e-3)
 
 
+def test_production_is_never_measured_under_a_looser_cap_than_its_own():
+    table = X.assign(seller=np.arange(len(X)) % 7).drop(columns="country")
+    small = SMALL | {"n_estimators": 4}
+    live = LSRanker(page_cap={"seller": 2}, **small).fit(table, Y["relevance"], qid=QID)
+    ranker = GuardrailRanker(primary="fast_delivery", max_drop={"relevance": 0.1}, **small)
+    for looser in (None, {"seller": 3}):
+        with pytest.raises(ValueError, match="serves pages with at most 2 of one 'seller'"):
+            ranker.set_params(page_cap=looser).fit(table, Y, qid=QID, reference_model=live)
+    ranker.set_params(page_cap={"seller": 2}).fit(table, Y, qid=QID, reference_model=live)
+    assert ranker.feasible_
+
+
 def test_a_fifth_more_small_sellers_is_reached_within_the_other_limit():
     def market(n_queries, seed):
         X, log, truth = make_shop_log(n_queries, random_state=seed)
@@ -187,3 +199,14 @@ def test_a_fifth_more_small_sellers_is_reached_within_the_other_limit():
     )
     assert ranker.feasible_
     assert (after / before > [0.97, 1.05, 1.2]).all()
+
+
+def test_check_does_not_turn_a_capped_label_round():
+    front = FrontRanker(measure={"fast_delivery": "mean@10"}, **SMALL | {"n_estimators": 5})
+    front.fit(X.drop(columns="country"), Y, qid=QID)
+    table = X_VAL.drop(columns="country")
+    log = {"X": table, "y": Y_VAL, "qid": QID_VAL, "reference_scores": table["title_match"]}
+    chosen = front.select(**log, primary="fast_delivery", at_most={"fast_delivery": 0.9})
+    gain = skmlltr.check(chosen, **log).gain
+    assert gain.amount == pytest.approx(chosen.certificate_.gain.amount)
+    assert gain.amount > 0
