@@ -31,6 +31,7 @@ _WRITERS: dict[str, Callable[..., File]] = {
 }
 FORMATS = tuple(_WRITERS)
 WITH_FEATURE_SET = ("opensearch", "solr")
+_LIST_CATEGORIES = ("opensearch", "solr", "ranklib", "vespa")  # the others take plain codes
 # The engines that read LETOR files, and the number there that each takes for its first column.
 _FIRST_LETOR_NUMBER = {"lightgbm": 0, "ranklib": 1}
 
@@ -105,6 +106,8 @@ def _written(model: Model, format: str, cache_mb: float) -> File:
     try:
         if format != "lightgbm":
             model.refuse_what_only_lightgbm_runs()
+        if format in _LIST_CATEGORIES:
+            model.refuse_undeclared_categories()
         return _WRITERS[format](model, **options)
     except ValueError as reason:
         raise ValueError(f"Cannot export to {format}: {reason}") from None

@@ -9,6 +9,7 @@ from typing import NamedTuple, Self
 
 from skmlltr._data.categories import Category
 from skmlltr._lightgbm.forest import Forest, Tree
+from skmlltr._support.wording import spelled
 
 # Java's JSON parser stops at 1,000 levels, and some formats spend two on each level of a tree.
 MAX_DEPTH = 256
@@ -92,6 +93,16 @@ class Model:
             splits = [node for node in level if not isinstance(node, Leaf)]
             level = [child for node in splits for child in (node.left, node.right)]
             depth += 1
+
+    def refuse_undeclared_categories(self) -> None:
+        """Trees that were kept of another model may read a number as a category's code."""
+        for node in walk(self.trees):
+            if isinstance(node, CategorySplit) and node.feature not in self.categories:
+                raise ValueError(
+                    f"the model that this one was built on reads {self.features[node.feature]!r} "
+                    f"as a category. Name it in {spelled('categorical_features')} and train "
+                    "again, or use the format 'lightgbm'."
+                )
 
 
 def _read_tree(tree: Tree) -> Node:

@@ -91,6 +91,20 @@ def test_lightgbms_own_models(data, format, tmp_path):
     assert_served_as_predicted(stock, codes, format, tmp_path / "model")
 
 
+@every_format
+def test_a_number_that_the_first_trees_read_as_a_category(data, format, tmp_path):
+    X, y, qid = data
+    X = pd.DataFrame({"votes": X["votes"], "size": X["size"].cat.codes})
+    stock = lightgbm.LGBMRegressor(n_estimators=3, n_jobs=1, verbose=-1)
+    stock.fit(X, y, categorical_feature=["size"])
+    ranker = LSRanker(n_estimators=3).fit(X, y, qid=qid, init_model=stock)
+    if format not in ("lightgbm", "onnx", "elasticsearch"):
+        with pytest.raises(ValueError, match="reads 'size' as a category"):
+            export_model(ranker, tmp_path / "model", format=format)
+        ranker.set_params(categorical_features=["size"]).fit(X, y, qid=qid, init_model=stock)
+    assert_served_as_predicted(ranker, X, format, tmp_path / "model")
+
+
 def test_lightgbm_keeps_a_classifiers_probabilities(data, tmp_path):
     X, y = data[0][["votes"]], data[1] > 1
     stock = lightgbm.LGBMClassifier(n_estimators=3, n_jobs=1, verbose=-1).fit(X, y)
