@@ -30,6 +30,11 @@ from skmlltr.estimators._guardrail import GuardrailRanker
 from skmlltr.estimators._references import References, loaded
 from skmlltr.estimators._settings import fitted_measures, measures_among, watched
 
+_WITHOUT_USERS = (
+    "The model was certified with user=, but this check counts each query as a user of its own. "
+    "If users return, pass user= here too, or the intervals are too narrow."
+)
+
 
 @documented
 def check(
@@ -91,7 +96,11 @@ def check(
     )  # fmt: skip
     with threads(ranker.n_jobs):
         evaluation = _with_own_models(ranker, data)
-    return after(certify(evaluation, goal).certificate, earlier_certificate(models))
+    certificate = after(certify(evaluation, goal).certificate, earlier_certificate(models))
+    stored = getattr(ranker, "certificate_", None)
+    if user is None and stored and stored.n_users:
+        return replace(certificate, notes=(*certificate.notes, _WITHOUT_USERS))
+    return certificate
 
 
 def checking(

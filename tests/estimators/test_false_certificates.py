@@ -176,3 +176,11 @@ def test_a_coin_flip_is_seldom_shipped_and_a_real_gain_mostly(front, returning_u
             verdicts[name].append(chosen.certificate_.verdict)
     assert verdicts["coin"].count("ship") <= 1
     assert verdicts["revenue"].count("ship") >= 5
+
+
+def test_a_check_without_users_says_so_if_the_certificate_had_them(front):
+    log = {"X": X_NEW[:4000], "y": Y_NEW[LABELS][:4000], "qid": QID_NEW[:4000]}
+    users = log["qid"] // 2
+    chosen = front.select(**log, user=users, primary="revenue", min_ndcg={"relevance": 0.5})
+    assert "pass user= here too" in str(skmlltr.check(chosen, **log))
+    assert not skmlltr.check(chosen, **log, user=users).notes
