@@ -35,7 +35,7 @@ def market(log):
     log = log[["qid", *LABELS, *FEATURES]].assign(
         buyer=(log["qid"] // 2).map("buyer {}".format),
         country=np.where(log["qid"] % 4 < 2, "DE", "FR"),
-        seller=rng.choice(list("abcdefgh"), len(log)),
+        seller=rng.choice(list("abcdef"), len(log)),
     )
     copies = log[log["qid"].between(90, 109)]
     log = pd.concat([log, copies.assign(qid=copies["qid"] + 1000)], ignore_index=True)

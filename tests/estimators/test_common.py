@@ -138,7 +138,8 @@ def test_prints_nothing_unless_verbose(kind, capfd):
     quick(kind, verbose=1).fit(X, y, qid=qid)
     out, err = capfd.readouterr()
     assert out == ""
-    assert "3/3" in err
+    assert "/3 " in err
+    assert "100%" in err
 
 
 def test_a_fit_that_cannot_split_warns_at_the_callers_line(kind):
