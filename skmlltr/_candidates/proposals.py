@@ -9,7 +9,7 @@ from skmlltr._candidates.mixing import Mixer
 from skmlltr._certify import bounds
 from skmlltr._certify.certify import limit_level
 from skmlltr._certify.checks import Check, checks_of, every_segment
-from skmlltr._certify.evaluation import Evaluation
+from skmlltr._certify.evaluation import Evaluation, Sample
 from skmlltr._certify.goal import Goal, Limit
 from skmlltr._certify.records import primary_levels
 from skmlltr._data.groups import BATCHES
@@ -38,15 +38,8 @@ def proposed(
 ) -> Evaluation:
     """`labels` are those that have a part, with the primary label last."""
     evaluation = mixer.evaluation()
-    sample = evaluation.sample
     parts = dict(zip(labels, np.eye(mixer.n_parts)[-len(labels) :], strict=True))
-    # Then more of the primary label's part can only cost the limit.
-    pulls_back = all(
-        limit.label != goal.primary and limit.sign(axis) == axis.sign
-        for limit in goal.limits
-        for axis in [sample.axes[limit.axis(sample.labels)]]
-    )
-    if len(labels) == 2 and pulls_back:
+    if len(labels) == 2 and all(_opposes_primary(x, goal, evaluation.sample) for x in goal.limits):
         for mix in _ladder(mixer, goal, *parts.values()):
             mixer.add(mix)
         first = mixer.evaluation().candidates[0]
@@ -63,6 +56,12 @@ def proposed(
     return mixer.evaluation(**roles)
 
 
+def _opposes_primary(limit: Limit, goal: Goal, sample: Sample) -> bool:
+    """Whether more of the primary label's part can only make this limit harder to meet."""
+    axis = sample.axes[limit.axis(sample.labels)]
+    return limit.label != goal.primary and limit.sign(axis) == axis.sign
+
+
 def _ladder(mixer: Mixer, goal: Goal, own: np.ndarray, primary: np.ndarray) -> list[np.ndarray]:
     """From the best model of the limited label to that of the primary one."""
     if mixer.n_parts == 2:
@@ -71,10 +70,12 @@ def _ladder(mixer: Mixer, goal: Goal, own: np.ndarray, primary: np.ndarray) -> l
     share, is_safe = _own_share(mixer, goal, base, own)
     only_drops = all(limit.kind == "max_drop" and limit.amount > 0 for limit in goal.limits)
     evaluation = mixer.evaluation()
-    rungs, shares = np.append(0, _RUNGS), np.full(len(_RUNGS) + 1, share)
+    rungs = np.append(0, _RUNGS)
+    shares = np.full(len(rungs), share)
     # Production meets such limits for certain, so the ladder leaves it in small steps.
     if only_drops and evaluation.base == 0 and len(evaluation.references) == 1 and not is_safe:
-        rungs, shares = _RUNGS, share * np.minimum(_RUNGS / _RAMP, 1)
+        rungs = _RUNGS
+        shares = share * np.minimum(_RUNGS / _RAMP, 1)
     mixes = np.column_stack([1 - shares, shares, rungs])
     return [*mixes, primary]
 
@@ -92,7 +93,7 @@ def _own_share(mixer: Mixer, goal: Goal, base: np.ndarray, own: np.ndarray) -> t
     level = Limit("max_drop", goal.limited[0], 0)
     position = level.axis(sample.labels)
     # A floor or a cap is judged without the base's flattery, so that must not count here either.
-    flattery = np.array([own.flattery[:, position].sum() for own in rankings])
+    flattery = np.array([totals.flattery[:, position].sum() for totals in rankings])
     flattery *= sample.axes[position].sign / sample.weights[:, position, :BATCHES].sum()
     if any(limit.relative for limit in goal.limits):
         flattery[:] = 0

@@ -145,11 +145,10 @@ def _keeps_production(
 def _separate_strata(evaluation: Evaluation, checks: Sequence[Check]) -> dict[Stratum, list[Check]]:
     """The checks of each stratum that can have a candidate of its own."""
     strata: dict[Stratum, list[Check]] = {}
+    n_segments = len(evaluation.sample.weights)
     if len(evaluation.routable) and len(evaluation.candidates) > 1:
         for check in checks:
-            if check.segment_name is not None and len(check.segments) < len(
-                evaluation.sample.weights
-            ):
+            if check.segment_name is not None and len(check.segments) < n_segments:
                 strata.setdefault(check.segments, []).append(check)
     return strata
 

@@ -162,9 +162,8 @@ def _checked(kind: str, label: str, amount: object) -> float:
 def _check_floors_below_caps(limits: Sequence[Limit]) -> None:
     caps = {(x.label, x.segment): x.amount for x in limits if x.kind == "at_most"}
     for floor in limits:
-        if floor.kind == "at_least" and floor.amount > caps.get(
-            (floor.label, floor.segment), np.inf
-        ):
+        cap = caps.get((floor.label, floor.segment), np.inf)
+        if floor.kind == "at_least" and floor.amount > cap:
             raise ValueError(
                 f"{spelled('at_least')} is above {spelled('at_most')} for {floor.label!r}."
             )

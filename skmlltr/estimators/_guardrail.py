@@ -116,9 +116,8 @@ class GuardrailRanker(BaseRanker):
         announce(cast(Certificate, fitted["certificate_"]), self.on_infeasible)
         alphas = _alphas(parts, sources[sources > 0], positions, len(names))
         settings = job.chosen | {"max_trees": max_trees}
-        is_one_mix = (
-            choice.picks == choice.default
-        ).all() and choice.default != evaluation.production
+        is_routed = (choice.picks != choice.default).any()
+        is_one_mix = not is_routed and choice.default != evaluation.production
         scores = parts.scores(mixes.weights[choice.default]) if is_one_mix else None
         fitted |= described(job, cast(Booster, fitted["booster_"]), alphas, settings, scores)
         return fitted | {"_scored": np.equal(names, goal.primary), "_earlier": job.earlier}
