@@ -91,8 +91,8 @@ def gain(*cases, n_splits=4):
         table = pd.DataFrame(row for seed in range(n_splits) for row in gains(case, seed))
         means = table.astype({"ship": float}).groupby("model", sort=False).mean()
         ratios[case] = means["gain %"]["guardrail"] / means["gain %"].drop("guardrail").max()
-        print(case, means.round(2).to_string(), f"over the best peer: {ratios[case]:.3f}", sep="\n")
-    print(f"geometric mean: {np.exp(np.log(list(ratios.values())).mean()):.3f}")
+        print(case, means.round(2).to_string(), sep="\n", flush=True)
+    return pd.Series(ratios | {"geometric mean": np.exp(np.log(list(ratios.values())).mean())})
 
 
 def releases(n_lines=3):
@@ -109,7 +109,7 @@ def releases(n_lines=3):
             relevance, revenue = changes(test, live.predict(test.X), first.predict(test.X))
             table.append((line, number, verdict, revenue, relevance, live.booster_.num_trees()))
     columns = ["line", "release", "verdict", "revenue %", "relevance %", "trees"]
-    print(pd.DataFrame(table, columns=columns).round(2).to_string(index=False))
+    return pd.DataFrame(table, columns=columns)
 
 
 def with_segments(part, count, largest=None):
@@ -135,7 +135,7 @@ def segments(n_draws=3):
                     0
                 ]
             table.append(row)
-    print(pd.DataFrame(table).round(2).to_string(index=False))
+    return pd.DataFrame(table)
 
 
 def seconds(function):
@@ -156,6 +156,7 @@ def times(*sizes):
     """Wall time on two threads: the least of three runs, or one run on a large log."""
     production = production_of(shop(2000, SHOP, 0))
     shop(100, SHOP, 0).fit(guardrail(n_estimators=3), reference_model=production)  # the kernels
+    table = {}
     for size in map(int, sizes or (2000, 20_000, 200_000)):
         log = shop(size, SHOP, 1)
         jobs = {
@@ -170,11 +171,11 @@ def times(*sizes):
         runs = [
             {x: seconds(job) for x, job in jobs.items()} for _ in range(3 if size < 10**4 else 1)
         ]
-        least = pd.DataFrame(runs).min()
-        print(f"{size} queries, seconds:", least.round(1).to_dict())
-        print(f"  guardrail over by hand: {least['guardrail'] / least['by hand']:.2f}")
-        if "40 segments" in least:
-            print(f"  40 segments over none: {least['40 segments'] / least['guardrail']:.2f}")
+        table[size] = pd.DataFrame(runs).min()
+    table = pd.DataFrame(table).T
+    table["ratio"] = table["guardrail"] / table["by hand"]
+    table["40 segments over none"] = table.get("40 segments", np.nan) / table["guardrail"]
+    return table
 
 
 def peak_megabytes(is_ours, size):
@@ -192,7 +193,7 @@ def memory(size=200_000):
     """Each in a process of its own, which also holds the log."""
     with ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
         ours, theirs = pool.map(peak_megabytes, (True, False), [int(size)] * 2)
-    print(f"guardrail {ours:.0f} MB, LGBMRanker {theirs:.0f} MB: {ours / theirs:.2f}")
+    return pd.Series({"guardrail MB": ours, "LGBMRanker MB": theirs, "ratio": ours / theirs})
 
 
 PARTS = {"gain": gain, "releases": releases, "segments": segments, "time": times, "memory": memory}
@@ -205,4 +206,4 @@ if __name__ == "__main__":
     parser.add_argument("arguments", nargs="*", help="cases, a number of draws, or sizes")
     given = parser.parse_args()
     with collected_warnings():  # the verdicts are in the tables
-        PARTS[given.part](*given.arguments)
+        print(PARTS[given.part](*given.arguments).round(3).to_string())

@@ -18,19 +18,14 @@ from pathlib import Path
 import numpy as np
 from sklearn.base import clone
 
-from skmlltr import GuardrailRanker, LSRanker
+from skmlltr import LSRanker
 from skmlltr.datasets import make_shop_search
 from skmlltr.distributed import fit
 from skmlltr.metrics import ranking_score
 
 LABELS, N_QUERIES, N_FRESH = ["relevance", "revenue"], 7000, 15_000
 HOSTS, LINK = ("10.213.0.1", "10.213.0.2"), "veth0"
-GOAL = {"primary": "revenue", "max_drop": {"relevance": 0.02}}
-CASES = {
-    "LSRanker()": (LSRanker, {}),
-    "GuardrailRanker()": (GuardrailRanker, GOAL),
-    "GuardrailRanker(n_estimators=100)": (GuardrailRanker, GOAL | {"n_estimators": 100}),
-}
+CASES = {"LSRanker()": (LSRanker, {})}
 
 
 def measure():
@@ -90,7 +85,6 @@ def _inside(spaces):
             cases[name] = there.traffic_ | {
                 "gaps": (reached[name] / base - 1).tolist(),
                 "gaps_by_chance": (held_out(rebinned) / base - 1).tolist(),
-                "feasible": [one.feasible_ for one in (here, there) if hasattr(one, "feasible_")],
             }
             print(name, cases[name], file=sys.stderr)
 

@@ -23,6 +23,7 @@ from benchmarks import (
     catching_up,
     distributed,
     fit,
+    guardrail,
     letor,
     network,
     predict,
@@ -31,6 +32,7 @@ from benchmarks import (
     threads,
 )
 from benchmarks._data import mslr_shaped
+from skmlltr._support.errors import collected_warnings
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 
@@ -58,10 +60,32 @@ def introduction():
         {psutil.virtual_memory().total / 2**30:.0f} GiB, {platform.system()}, Python
         {platform.python_version()}, {", ".join(packages)}. Timings vary, so read the ratios.
 
-        The data has MSLR's shape: copies of 120 MSLR-WEB queries with 132 float32 features, each
-        copy's fractional values jittered by 2%. Fits grow 100 trees of {fit.N_LEAVES} leaves on
-        {fit.N_THREADS} threads. A time is that of a whole `fit`, binning included, after a small
-        warm-up fit.""")
+        Unless a section says otherwise, the data has MSLR's shape: copies of 120 MSLR-WEB
+        queries with 132 float32 features, each copy's fractional values jittered by 2%. Fits
+        grow 100 trees of {fit.N_LEAVES} leaves on {fit.N_THREADS} threads. A time is that of a
+        whole `fit`, binning included, after a small warm-up fit.""")
+
+
+def whole_job():
+    with collected_warnings():
+        times, memory = guardrail.times(), guardrail.memory()
+    yield prose("""
+        ## The guardrail against the job by hand
+
+        The job by hand is four LightGBM value models, each stopped early, and a scan of their
+        blends with production with a t test for each. Both jobs start from a log of the simulated
+        shop in memory, and use 2 threads. At 2,000 queries a time is the least of 3 runs.""")
+    rows = [
+        [f"{size:,}", f"{own['guardrail']:.1f}", f"{own['by hand']:.1f}", f"{own['ratio']:.2f}"]
+        for size, own in times.iterrows()
+    ]
+    yield table(["Queries", "Guardrail, seconds", "By hand, seconds", "Ratio"], rows)
+    growth = " and then ".join(f"{x:.1f}" for x in 1 + times["guardrail"].pct_change()[1:])
+    yield prose(f"""
+        Ten times the queries take {growth} times as long. With a limit in each of 40 segments,
+        20,000 queries take {times["40 segments over none"][20_000]:.2f} times as long as without.
+        At 200,000 queries, peak memory is {memory["ratio"]:.2f} times `LGBMRanker`'s, each in a
+        process that also holds the log.""")
 
 
 def methods(n_rows=300_000, n_passes=3):
@@ -223,7 +247,6 @@ def across_a_link(run, trip_ms):
             f"`{name}`",
             gaps(case["gaps"]),
             gaps(case["gaps_by_chance"]),
-            " and ".join("yes" if met else "no" for met in case["feasible"]),
             f"{case['trips']:.0f}",
             f"{case['bytes']:,.0f}",
             f"{case['link_bytes'] / 1e6:.2f}",
@@ -237,17 +260,17 @@ def across_a_link(run, trip_ms):
         They train on {run["rows"]:,} rows of the simulated shop, with {run["features"]} features
         and 31 leaves. A gap is from one process, in the NDCG of relevance and the value of revenue
         on {network.N_FRESH:,} fresh queries. For scale, one process is also compared with itself at
-        `max_bin=254`. The guardrail allows relevance a drop of 2%. Traffic is what one worker sends
+        `max_bin=254`. Traffic is what one worker sends
         in a round.""")
     traffic = ["Trips to the client", "Bytes to the client", "MB in all"]
-    yield table(["Ranker", "Gaps", "Gaps without Dask", "Both certified", *traffic], rows)
+    yield table(["Ranker", "Gaps", "Gaps without Dask", *traffic], rows)
     resumed, plain = run["resumed"], run["cases"]["LSRanker()"]
     yield prose(f"""
         A worker was then killed with {resumed["kept"]} of `LSRanker`'s {resumed["trees"]} trees in
         the checkpoint. The fit resumed on the other, and its gaps from the unbroken fit were
         {gaps(resumed["gaps"])}.
 
-        The rest is reckoned, not measured. No traffic of a round grows with the rows. Nearly all of
+        The figures below are estimates. No traffic of a round grows with the rows. Nearly all of
         it is LightGBM's histograms, which grow with features, bins and leaves. A worker sends all
         but its own share of them, so each of 100 would send about
         {plain["link_bytes"] * 1.98 / 1e6:.1f} MB a round, in some 14 exchanges a split.
@@ -255,12 +278,21 @@ def across_a_link(run, trip_ms):
         The client answers the workers in turn, so a trip of {trip_ms:.1f} ms with 2 takes at worst
         {trip_ms * 50 / 1000:.1f} s with 100. That, and not bytes, is the limit at such a size, so
         prefer a few large workers. A Gram matrix adds a trip to a round, validation another,
-        `subsample` about four, and each anchor of a front one. A guardrail that mixes a front makes
-        about 2,000 once, at its end.""")
+        `subsample` about four, and each anchor of a front one.""")
 
 
 def main(chosen):
-    parts = (introduction, methods, scale, automatic, reading, sweeping, waiting, cluster)
+    parts = (
+        introduction,
+        whole_job,
+        methods,
+        scale,
+        automatic,
+        reading,
+        sweeping,
+        waiting,
+        cluster,
+    )
     sections = {part.__name__: part for part in parts}
     if set(chosen) - sections.keys():
         raise SystemExit(f"The sections are: {', '.join(sections)}.")
