@@ -14,6 +14,7 @@ from skmlltr._support.names import suggestion
 from skmlltr._support.wording import spelled
 
 MIN_SEGMENT = 50  # groups. With fewer, hardly any change of ranking passes a limit of 2%
+MIN_REST = 20  # groups. With fewer, the small segments can only be judged with a larger one
 # Two rankings that differ on a query differ by about this share of what its order can change.
 TYPICAL_CHANGE = 0.25
 REST = "the rest"
@@ -130,7 +131,7 @@ def _strata(sample: Sample, named: set[int]) -> dict[Stratum, Category]:
     present = [at for at in range(len(sample.segments)) if sizes[at] or at in named]
     rest: list[int] = []
     for at in sorted(set(present) - named, key=lambda at: (sizes[at], at)):
-        if sizes[at] < MIN_SEGMENT or 0 < sizes[rest].sum() < MIN_SEGMENT:
+        if sizes[at] < MIN_SEGMENT or 0 < sizes[rest].sum() < MIN_REST:
             rest.append(at)
     if len(rest) < 2:
         return {(at,): sample.segments[at] for at in present}

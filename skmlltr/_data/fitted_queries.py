@@ -7,10 +7,16 @@ from skmlltr._data.ranking_data import RankingData
 MOST_KEPT = 100_000  # fingerprints, which take 0.8 MB of a saved model
 
 
-def fitted_queries(training: RankingData, held_out: RankingData | None = None) -> np.ndarray:
-    """Their fingerprints in rising order. Of a large log, the lowest, which are a fair sample."""
+def fitted_queries(
+    training: RankingData, held_out: RankingData | None = None, inherited: np.ndarray | None = None
+) -> np.ndarray:
+    """Their fingerprints in rising order. Of a large log, the lowest, which are a fair sample.
+
+    `inherited` are those of a model that this one builds on.
+    """
     parts = filter(None, (training, held_out))
     found = [data.fingerprints[data.counted_queries] for data in parts]
+    found += [] if inherited is None else [inherited]
     lowest = np.unique(np.concatenate(found))[:MOST_KEPT]
     return np.unique(np.concatenate(training.reducer.gathered(lowest)))[:MOST_KEPT]
 

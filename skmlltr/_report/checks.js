@@ -109,7 +109,7 @@ function strataOf(named) {
   const rest = [];
   for (const at of present.filter((at) => !named.includes(at)).sort((a, b) => sizes[a] - sizes[b])) {
     const joined = sum(rest.map((segment) => sizes[segment]));
-    if (sizes[at] < MIN_SEGMENT || (0 < joined && joined < MIN_SEGMENT)) rest.push(at);
+    if (sizes[at] < MIN_SEGMENT || (0 < joined && joined < MIN_REST)) rest.push(at);
   }
   if (rest.length < 2) return present.map((at) => [at]);
   return [...present.filter((at) => !rest.includes(at)).map((at) => [at]), rest.sort((a, b) => a - b)];

@@ -169,7 +169,9 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
 
         earlier = earlier_certificate(models)
         chooses_on_validation = self._certifies or self.early_stopping_rounds
-        seen = fitted_queries(data, validation if chooses_on_validation else None)
+        base = init_model or (next(iter(models.values()), None) if self._certifies else None)
+        inherited = getattr(base, "_fitted_queries", None)
+        seen = fitted_queries(data, validation if chooses_on_validation else None, inherited)
         with threads(self.n_jobs):
             job = _settings.job(self, data, validation, initial)
             del data  # the job may have only a part, with its own copy of the labels

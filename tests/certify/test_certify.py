@@ -174,6 +174,13 @@ def test_a_segment_without_held_out_queries_is_named_and_gets_the_safest_trade_o
     assert choice.certificate.notes == ("Not judged, since they have no held-out query: 1.",)
 
 
+def test_a_few_small_markets_do_not_hide_behind_the_largest():
+    segments = np.concatenate([np.zeros(900, dtype=int), 1 + np.arange(30) % 3])
+    found = by_segment(np.random.default_rng(0), segments, production=0, ladder=True)
+    certificate = certify(found, goal(max_drop={"guarded": {"*": 0.03}})).certificate
+    assert certificate.pooled_segments == (1, 2, 3)
+
+
 @pytest.mark.parametrize(
     ("limits", "message"),
     [

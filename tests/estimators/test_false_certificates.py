@@ -117,6 +117,14 @@ def test_any_ranker_knows_its_queries_though_some_of_their_rows_did_not_count(ki
     assert skmlltr.check(ranker, X_NEW, Y_NEW, qid=QID_NEW, **floor).feasible
 
 
+def test_a_model_inherits_the_queries_of_the_one_that_it_builds_on(front):
+    later = make_shop_search(200, random_state=3)
+    ranker = GuardrailRanker(primary="revenue", max_drop={"relevance": 0.05}, **SMALL)
+    ranker.fit(later[0], later[1], qid=later[2], reference_model=front.at([1, 0]))
+    with pytest.raises(ValueError, match="was fitted on"):
+        skmlltr.check(ranker, X, Y, qid=QID, min_ndcg={"relevance": 0.9})
+
+
 @pytest.mark.parametrize(("n_rows", "status"), [(3, "unclear"), (3000, "holds")])
 def test_a_rare_label_needs_queries_that_have_it(front, n_rows, status):
     model = front.at([1, 0])
