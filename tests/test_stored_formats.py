@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import skmlltr
+from skmlltr._certify.goal import Goal
 from skmlltr.cli import main
 from skmlltr.cli.run_folder.folder import RunFolder
 
@@ -145,3 +146,21 @@ def test_a_sweep_folder_of_format_3_still_selects_by_segment(tmp_path):
     reached = {limit.segment: limit.reached for limit in certificate.limits}
     assert reached == pytest.approx({"DE": 0.876051, "FR": 0.506350}, abs=1e-6)
     assert main(f"report {folder} --out {tmp_path}/page.html".split()) == 0
+
+
+def test_models_of_format_3_keep_their_certificates_and_candidates():
+    folder = Path(__file__).parent / "fixtures" / "model_format_3"
+    rows = pd.read_csv(folder / "rows.csv")
+    scores = pd.read_csv(folder / "scores.csv", dtype=str).map(float)
+    certificates = json.loads((folder / "certificates.json").read_text())
+    models = {path.stem: skmlltr.load(path) for path in folder.glob("*.skmlltr")}
+    assert models.keys() == {"guardrail", "front", "selected"}
+    for name, model in models.items():
+        assert_array_equal(model.predict(rows[model.feature_names_in_]), scores[name])
+    for name, stored in certificates.items():
+        found = models[name].certificate_.to_dict()
+        assert found | {"reasons": None} == stored | {"reasons": None}  # the wording may improve
+    guardrail = models["guardrail"]
+    assert_array_equal(guardrail.rank(rows), scores["rank"])
+    looser = guardrail._reselect(Goal.read(guardrail.label_names_, "revenue", max_drop=[0.1, None]))
+    assert_array_equal(looser.predict(rows), scores["reselected"])
