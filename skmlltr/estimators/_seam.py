@@ -207,9 +207,9 @@ def adopt(ranker: BaseRanker, fitted: BaseRanker) -> None:
     ranker._adopt(fitted._fitted())
 
 
-def remember_queries(ranker: BaseRanker, *parts: RankingData) -> None:
+def remember_queries(ranker: BaseRanker, train: RankingData, test: RankingData | None) -> None:
     """Keep these queries from ever certifying the fitted ranker."""
-    ranker._fitted_queries = fitted_queries(*parts)
+    ranker._fitted_queries = fitted_queries(train, test)
 
 
 def certify_in_place(

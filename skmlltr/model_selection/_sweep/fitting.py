@@ -58,7 +58,7 @@ def run_fit(
         return failure(error)
     if not fold.final:
         return Outcome(figures, messages)
-    remember_queries(ranker, *filter(None, (fold.train, fold.test)))
+    remember_queries(ranker, fold.train, fold.test)
     return Outcome(figures, messages, ranker.set_params(**settings))
 
 
