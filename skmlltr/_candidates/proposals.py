@@ -39,7 +39,8 @@ def proposed(
     """`labels` are those that have a part, with the primary label last."""
     evaluation = mixer.evaluation()
     parts = dict(zip(labels, np.eye(mixer.n_parts)[-len(labels) :], strict=True))
-    if len(labels) == 2 and all(_opposes_primary(x, goal, evaluation.sample) for x in goal.limits):
+    all_oppose = all(_opposes_primary(limit, goal, evaluation.sample) for limit in goal.limits)
+    if len(labels) == 2 and all_oppose and not _base_leads(mixer, goal):
         for mix in _ladder(mixer, goal, *parts.values()):
             mixer.add(mix)
         first = mixer.evaluation().candidates[0]
@@ -60,6 +61,17 @@ def _opposes_primary(limit: Limit, goal: Goal, sample: Sample) -> bool:
     """Whether more of the primary label's part can only make this limit harder to meet."""
     axis = sample.axes[limit.axis(sample.labels)]
     return limit.label != goal.primary and limit.sign(axis) == axis.sign
+
+
+def _base_leads(mixer: Mixer, goal: Goal) -> bool:
+    """Whether the base is clearly the better model of the primary label. A ladder would drop it."""
+    if mixer.n_parts == 2:
+        return False
+    base, _, primary = np.eye(3)
+    evaluation = replace(mixer.evaluation(), rankings=list(map(mixer.measured, (base, primary))))
+    check = Check(Limit("max_drop", goal.primary, 0), every_segment(evaluation.sample), reference=1)
+    estimate = check.slack(evaluation, evaluation.everywhere([0])).estimate
+    return bool(estimate.mean[0] > _CLEARLY * estimate.standard_error[0])
 
 
 def _ladder(mixer: Mixer, goal: Goal, own: np.ndarray, primary: np.ndarray) -> list[np.ndarray]:

@@ -15,7 +15,7 @@ from skmlltr._data.tables import Table
 from skmlltr._support.wording import row_number, spelled
 
 BATCHES = 128  # they give a standard error within about 6%
-_CELLS_AT_ONCE = 2**18  # so that a block's copies stay in the cache
+_CELLS_AT_ONCE = 2**15  # so that a block's copies stay in the cache
 
 
 @dataclass(frozen=True, eq=False)

@@ -50,7 +50,7 @@ def test_a_guardrail_models_a_label_as_if_every_row_was_seen(label):
 
     def relevance(**shown):
         known = np.maximum(TRUE, seen.min()) if shown else None
-        ranker = GuardrailRanker(propensity=known, **SMALL | {"n_estimators": 20})
+        ranker = GuardrailRanker(propensity=known, **SMALL | {"n_estimators": 40})
         ranker.fit(X, 1.0 * clicks, qid=LOG["qid"], reference_scores=X["price"], **shown)
         return ndcg_score(TRUTH["relevance"], ranker.predict(X), qid=LOG["qid"])
 

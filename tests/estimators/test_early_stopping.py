@@ -60,15 +60,21 @@ def test_a_tight_bound_is_met_or_neared_however_the_primary_label_fares(kind):
         assert fit(kind(bounds={1: 0.1 * least}, **settings)).train_costs_[1] < 1.05 * least
 
 
-@pytest.mark.parametrize(
-    "ranker", [LSRanker(preference=[1, 0]), GuardrailRanker(primary=0, min_ndcg={1: 0.1})]
-)
-def test_a_continued_model_never_gets_worse(ranker):
+def test_a_continued_model_never_gets_worse():
+    ranker = LSRanker(preference=[1, 0])
     first = LSRanker(n_estimators=30).fit(X_VAL, Y_VAL["relevance"], qid=QID_VAL)
     with pytest.warns(ConvergenceWarning, match="No new tree improved on init_model"):
         fit(ranker.set_params(**SMALL, learning_rate=1.0, random_state=0), init_model=first)
     assert ranker.n_iter_ == 0
     assert_array_equal(ranker.predict(X_VAL), first.predict(X_VAL))
+
+
+def test_a_guardrail_keeps_what_a_continued_model_knows_of_the_primary_label():
+    first = LSRanker(n_estimators=60).fit(X_VAL, Y_VAL["relevance"], qid=QID_VAL)
+    ranker = GuardrailRanker(primary=0, min_ndcg={1: 0.1}, **SMALL | {"n_estimators": 20})
+    fit(ranker, init_model=first)
+    before = first.score(X_VAL, Y_VAL["relevance"], qid=QID_VAL)
+    assert ranker.score(X_VAL, Y_VAL, qid=QID_VAL) >= before
 
 
 def test_validation_queries_count_by_their_weights():

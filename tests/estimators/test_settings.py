@@ -96,7 +96,7 @@ def test_names_shared_with_lgbmranker_mean_the_same(ours, theirs):
 )
 def test_gain_per_label(gain):
     by_hand = y.assign(relevance=2 ** y["relevance"] - 1)
-    assert_array_equal(scores(gain=gain), scores(by_hand))
+    assert_array_equal(scores(gain=gain), scores(by_hand, measure={"relevance": "ndcg"}))
     assert not np.allclose(scores(gain=gain), scores())
 
 

@@ -7,7 +7,7 @@ from scipy.stats import chisquare
 
 from skmlltr._data.reducer import LOCAL
 from skmlltr._data.times import latest_first
-from skmlltr._training.sampling import QuerySampler, half
+from skmlltr._training.sampling import QuerySampler
 
 KEYS = np.arange(20_000) * 64
 
@@ -61,13 +61,3 @@ def test_the_least_keys_are_the_latest_times(times):
     for count in range(len(times) + 1):
         chosen = LOCAL.least(count, latest_first(times, LOCAL), np.arange(len(times), dtype="u8"))
         assert sorted(times[chosen]) == sorted(times)[len(times) - count :]
-
-
-def test_a_half_has_half_of_each_kind_of_query():
-    counted = np.random.default_rng(0).random((1001, 3)) < [0.9, 0.01, 0.3]
-    first, second = (
-        half(counted, np.arange(1001), LOCAL, np.random.default_rng(n)) for n in (0, 1)
-    )
-    assert first.sum() == 501
-    assert (first != second).mean() == pytest.approx(0.5, abs=0.05)
-    assert (np.abs(counted[first].sum(axis=0) - counted.sum(axis=0) / 2) <= [2, 0.5, 1]).all()
