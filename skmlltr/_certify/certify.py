@@ -63,9 +63,11 @@ def certify(evaluation: Evaluation, goal: Goal) -> Choice:
     passed = trial.passed.copy()
     for check in checks if separate else ():
         passed &= check.slack(evaluation, picks).spare(levels[check]) >= 0
-    best = _best(evaluation, goal, gain, picks, passed) if passed.any() else trial.nearest
-    rivals = picks[passed] if passed.any() else picks[[best]]
+    rivals = picks[passed] if passed.any() else picks[[trial.nearest]]
     gain_levels = _gain_levels(evaluation, goal, gain, rivals)
+    best = trial.nearest
+    if passed.any():
+        best = _best(evaluation, goal, gain, picks, passed, gain_levels[1] if gain_levels else None)
     certificate = certificate_of(evaluation, goal, picks[best], levels, gain, gain_levels)
     if _keeps_production(evaluation, checks, certificate):
         assert evaluation.production is not None
@@ -103,7 +105,12 @@ def _nearest(slacks: Sequence[Slack]) -> int:
 
 
 def _best(
-    evaluation: Evaluation, goal: Goal, gain: Check | None, picks: np.ndarray, passed: np.ndarray
+    evaluation: Evaluation,
+    goal: Goal,
+    gain: Check | None,
+    picks: np.ndarray,
+    passed: np.ndarray,
+    gain_level: float | None,
 ) -> int:
     """The best estimate. Along a ladder the truth rises, so a bolder one wins if it is as good."""
     primary = primary_levels(evaluation, goal, picks)
@@ -115,7 +122,9 @@ def _best(
     if not gaining.any():  # then nothing is worth a drop
         return 0 if all(limit.kind == "max_drop" for limit in goal.limits) else best
     noise = np.linalg.norm(primary.errors - primary.errors[best], axis=1)
-    return int(np.flatnonzero(gaining & (primary.mean + noise >= primary.mean[best]))[-1])
+    as_good = gaining & (primary.mean + noise >= primary.mean[best])
+    certain = as_good & (slack.estimate.mean - slack.rounding > slack.margin(gain_level))
+    return int(np.flatnonzero(certain if certain.any() else as_good)[-1])
 
 
 def _gain_levels(

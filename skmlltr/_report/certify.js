@@ -32,9 +32,10 @@ function certify(goal) {
     slacksOf(check, picks).forEach((slack, at) => (passed[at] &&= slack.holds(levels.get(check))));
   }
   const anyPassed = passed.includes(true);
-  const best = anyPassed ? bestOf(goal, gain, picks, passed) : trial.nearest;
-  const rivals = anyPassed ? picks.filter((_, at) => passed[at]) : [picks[best]];
-  const certificate = certificateOf(goal, picks[best], checks, levels, gain, gainLevels(goal, gain, rivals));
+  const rivals = anyPassed ? picks.filter((_, at) => passed[at]) : [picks[trial.nearest]];
+  const levelsOfGain = gainLevels(goal, gain, rivals);
+  const best = anyPassed ? bestOf(goal, gain, picks, passed, levelsOfGain?.level ?? null) : trial.nearest;
+  const certificate = certificateOf(goal, picks[best], checks, levels, gain, levelsOfGain);
   const isProduction = keepsProduction(checks, certificate);
   return { picks: picks[best], default: defaults[best], certificate, isProduction, checks, levels };
 }
@@ -58,17 +59,20 @@ function trialOf(checks, picks, level) {
 const primaryLevels = ({ primary }, picks) => picks.map((row) => levelOf(row, EVERY_SEGMENT, primary));
 const meritsOf = ({ primary }, levels) => levels.map(({ mean }) => data.axes[primary].sign * mean);
 
-function bestOf(goal, gain, picks, passed) {
+function bestOf(goal, gain, picks, passed, gainLevel) {
   const levels = primaryLevels(goal, picks);
   const merits = meritsOf(goal, levels);
   const best = argmax(merits.map((merit, at) => (passed[at] ? merit : -Infinity)));
   if (!data.ladder || gain === null) return best;
-  const gaining = slacksOf(gain, picks).map(({ mean, rounding }, at) => passed[at] && mean > rounding);
+  const slacks = slacksOf(gain, picks);
+  const gaining = slacks.map(({ mean, rounding }, at) => passed[at] && mean > rounding);
   if (!gaining.includes(true)) return goal.limits.every(({ kind }) => kind === "max_drop") ? 0 : best;
-  return levels.findLastIndex(({ errors }, at) => {
+  const asGood = levels.map(({ errors }, at) => {
     const gaps = errors.map((error, batch) => error - levels[best].errors[batch]);
     return gaining[at] && merits[at] + Math.sqrt(dot(gaps, gaps)) >= merits[best];
   });
+  const certain = slacks.findLastIndex((slack, at) => asGood[at] && slack.mean - slack.rounding > slack.margin(gainLevel));
+  return certain < 0 ? asGood.lastIndexOf(true) : certain;
 }
 
 function gainLevels({ confidence }, gain, rivals) {

@@ -68,6 +68,13 @@ def test_a_ladder_stops_at_its_first_failure():
     assert certify(evaluation(*figures), TWO_PERCENT).default == 3
 
 
+def test_a_bolder_candidate_does_not_displace_one_as_good_whose_gain_is_certain():
+    reference, (safer,) = ladder(np.random.default_rng(0), [0], [0.1])
+    noisier = safer + np.outer(np.resize([2, -2], len(safer)), [0, 1])
+    choice = certify(evaluation(reference, [safer, noisier], ladder=True), TWO_PERCENT)
+    assert (choice.default, choice.certificate.verdict) == (1, "ship")
+
+
 @pytest.mark.parametrize("drops", [[0.2, 0.3], [0.0, 0.01]])
 def test_production_is_kept_without_a_gain_within_the_limits(drops):
     figures = ladder(np.random.default_rng(0), drops, [-0.1, -0.2] if drops[1] < 0.1 else [1, 2])
