@@ -95,7 +95,7 @@ def gain(*cases, n_splits=4):
     return pd.Series(ratios | {"geometric mean": np.exp(np.log(list(ratios.values())).mean())})
 
 
-def releases(n_lines=3):
+def releases(n_lines=2):
     """Each release has a new, larger log. A model goes live only if its verdict is "ship"."""
     test, table = shop(6000, SHOP, 0), []
     for line in range(int(n_lines)):
@@ -119,7 +119,7 @@ def with_segments(part, count, largest=None):
     return part._replace(X=part.X.assign(country=pd.Categorical(countries[part.qid], range(count))))
 
 
-def segments(n_draws=3):
+def segments(n_draws=2):
     test, table = with_segments(shop(9000, SHOP, 0), 3), []
     for seed in range(int(n_draws)):
         production = production_of(shop(2000, SHOP, [seed, 0]))

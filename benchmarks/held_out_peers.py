@@ -1,5 +1,6 @@
 """One-label models as a careful user would train them, to be blended by hand."""
 
+from importlib.util import find_spec
 from types import SimpleNamespace
 
 import lightgbm
@@ -114,9 +115,10 @@ PEERS = {
     "LGBMRanker": lambda part: ranker(part, {}),
     "tuned LGBMRanker": lambda part: tuned(ranker, part),
     "tuned LGBMRegressor": lambda part: tuned(regressor, part),
-    "CatBoostRanker": catboost_ranker,
     "value model": value_model,
 }
+if find_spec("catboost"):
+    PEERS["CatBoostRanker"] = catboost_ranker
 
 
 @stored
