@@ -10,9 +10,10 @@ The real data is read from the folder SKMLLTR_DATA.
 """
 
 import argparse
-import resource
+import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 
 import lightgbm
 import numpy as np
@@ -186,7 +187,8 @@ def peak_megabytes(is_ours, size):
         else:
             model = lightgbm.LGBMRanker(verbose=-1, n_jobs=2)
             model.fit(log.X, log.y["relevance"], group=np.bincount(log.qid))
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # ru_maxrss would start from the peak of the parent process.
+    return int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
 def memory(size=200_000):

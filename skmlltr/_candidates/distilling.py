@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skmlltr._candidates.learner import settled
-from skmlltr._candidates.losses import QueryLevels, SquaredError
+from skmlltr._candidates.losses import QueryLevels, SquaredError, dot
 from skmlltr._candidates.value_model import ValueModel
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._lightgbm.forest import Forest
@@ -14,8 +14,8 @@ from skmlltr._lightgbm.parameters import Parameters
 from skmlltr._support.progress import progress_bar
 from skmlltr._training.job import Job
 
-# The targets have no noise, so trees can be large and steps long. Chosen on the development
-# splits of docs/held-out.md.
+# The targets have no noise, so trees can be large and steps long. Chosen on other splits of the
+# first four cases in docs/held-out.md.
 _LEAVES = 48
 _LENGTH, _SLOWEST, _FASTEST = 14.0, 0.1, 0.5  # the learning rate is the length over the trees
 _TAIL = 0.7  # standard deviations, beyond which a product's error counts as a share of its value
@@ -46,7 +46,7 @@ class Standardiser:
     def covariance(self, one: np.ndarray, other: np.ndarray) -> float:
         """Of scores that may go on with those of the validation rows."""
         count = len(self.weights)
-        products = self.weights * self.levels.centred(one[:count]) @ other[:count]
+        products = dot(self.weights * self.levels.centred(one[:count]), other[:count])
         return float(self._reducer.total(products)) / self.n_rows
 
     def spread(self, scores: np.ndarray) -> float:
@@ -69,7 +69,7 @@ def distilled(
     hessian = loss.weights.astype(np.float32)
     for _ in progress_bar(range(n_trees), desc=f"compressing {name}", shown=job.verbose):
         gradient = loss(scores[: len(targets)])[0]
-        if job.data.reducer.total(gradient @ gradient) < _CLOSE_ENOUGH * units.n_rows:
+        if job.data.reducer.total(dot(gradient, gradient)) < _CLOSE_ENOUGH * units.n_rows:
             break
         if not grower.grow(gradient.astype(np.float32), hessian):
             break

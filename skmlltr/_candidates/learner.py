@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skmlltr._candidates.losses import Loss
+from skmlltr._candidates.losses import Loss, dot
 from skmlltr._data.features import Features
 from skmlltr._data.reducer import lots
 from skmlltr._lightgbm.grower import Grower
@@ -10,7 +10,7 @@ from skmlltr._lightgbm.parameters import PASSED_ON, Parameters
 from skmlltr._support.progress import progress_bar
 from skmlltr._training.job import Job
 
-# Chosen on the development splits of docs/held-out.md.
+# Chosen on other splits of the first four cases in docs/held-out.md.
 _RATE, _FASTEST_RATE, _LENGTH = 0.08, 0.4, 10.0  # few rounds must still come to this length
 _LEAVES, _COLUMNS, _PENALTY = 12, 0.7, 10.0
 _IN_BAG, _PATIENCE, _MOST_ROUNDS = 0.6, 25, 200
@@ -63,7 +63,7 @@ class Learner:
             gradient, hessian = loss(scores[: len(codes)])
             # The fall of the loss outside the bag, by the trapezoid rule.
             step = np.where(bag, 0, (scores - before)[: len(codes)])
-            improvements.append(-float(data.reducer.total(step @ (old_gradient + gradient))))
+            improvements.append(-float(data.reducer.total(dot(step, old_gradient + gradient))))
             recent = sum(improvements[-patience:])
             if len(improvements) >= patience and recent <= _EXPLAINED * max(*improvements, 0):
                 break

@@ -10,6 +10,11 @@ Derivatives = tuple[np.ndarray, np.ndarray]
 Loss = Callable[[np.ndarray], Derivatives]  # of one score a row
 
 
+def dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """`one @ other` without BLAS, whose threads would go on spinning beside LightGBM's."""
+    return np.asarray(np.einsum("i,i", one, other))
+
+
 class QueryLevels:
     """Takes each query's weighted mean out of a value a row. A ranking ignores that level."""
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from skmlltr._candidates.learner import Learner
-from skmlltr._candidates.losses import Gamma, Logistic, QueryLevels, SquaredError
+from skmlltr._candidates.losses import Gamma, Logistic, QueryLevels, SquaredError, dot
 from skmlltr._candidates.prices import log_prices
 from skmlltr._data.reducer import Reducer
 from skmlltr._measures.amount import Amount
@@ -176,5 +176,5 @@ def _capped(values: np.ndarray, weights: np.ndarray, reducer: Reducer) -> np.nda
 
 
 def _mean(values: np.ndarray, weights: np.ndarray, reducer: Reducer) -> float:
-    total, weight = reducer.total(np.array([weights @ values, weights.sum()]))
+    total, weight = reducer.total(np.array([dot(weights, values), weights.sum()]))
     return float(total / weight) if weight else 0.0

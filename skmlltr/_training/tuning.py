@@ -35,7 +35,7 @@ class Need(NamedTuple):
     penalty: float  # a leaf takes half of its Newton step with about this many informative rows
 
 
-# Found by trial on the development cases of docs/held-out.md.
+# Found by trial on the first three fronts of docs/held-out.md.
 _CAUTIOUS, _BOLD = Need(16, 4, 0.5, 30), Need(16, 40, 0.8, 5)
 _DOUBT = 1.0  # standard errors by which the bold trial must lead to count for half
 _BOLD_STRETCH = 2.0  # large trees peak early at a trial's high learning rate
