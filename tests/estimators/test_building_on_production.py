@@ -49,8 +49,11 @@ def test_the_result_is_one_plain_model_and_the_one_that_was_certified(production
 
 
 def test_production_itself_is_returned_if_nothing_gains(production):
+    unbeatable = Y_VAL.assign(revenue=production.predict(X_VAL))  # production ranks it perfectly
+    validation = {"X_val": X_VAL, "y_val": unbeatable, "qid_val": QID_VAL}
+    ranker = GuardrailRanker(primary="revenue", max_drop={"relevance": 0.02}, **SMALL)
     with pytest.warns(ConvergenceWarning, match="Keep production"):
-        ranker = release(production, y=Y.max() - Y)
+        ranker.fit(X, Y, qid=QID, reference_model=production, **validation)
     assert (ranker.feasible_, ranker.certificate_.verdict, ranker.n_iter_) == (True, "keep", 0)
     np.testing.assert_array_equal(ranker.predict(X_VAL), production.predict(X_VAL))
 
