@@ -21,7 +21,8 @@ from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import check_later
 from skmlltr.cli.tables.values import mapped
 from skmlltr.distributed import evaluate, fit
-from skmlltr.estimators._seam import BaseRanker, Model
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._initial import Model
 
 _PROBED_PARTITIONS = 4
 _PROBED_ROWS = 20_000  # of each, to tell the columns' roles from

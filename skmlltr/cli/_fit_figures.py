@@ -12,7 +12,9 @@ from skmlltr._measures.reading import checked
 from skmlltr.cli._log import Log
 from skmlltr.cli._measuring import difference_lines, judged_data
 from skmlltr.cli._terminal import digits, figure, table, title
-from skmlltr.estimators._seam import BaseRanker, fitted_bias, fitted_measures, training_part
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._positions import fitted_bias
+from skmlltr.estimators._settings import fitted_measures, training_part
 from skmlltr.metrics._judge import Judge, Row
 
 _CONFIDENCE = 0.95  # of a gain that has no certificate, as in evaluate

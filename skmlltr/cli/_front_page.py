@@ -14,7 +14,7 @@ from skmlltr.cli._report_options import source_of
 from skmlltr.cli._reporting import typed
 from skmlltr.cli.tables.columns import JudgingColumns
 from skmlltr.cli.tables.options import FileOptions
-from skmlltr.estimators._seam import front_evaluator
+from skmlltr.estimators._for_commands import front_evaluator
 
 
 def front_page(

@@ -13,7 +13,7 @@ from skmlltr.cli.tables.features import prediction_features, training_data
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import Targets, check_later, targets
 from skmlltr.cli.tables.values import column
-from skmlltr.estimators._seam import BaseRanker, schema_of
+from skmlltr.estimators._base import BaseRanker, schema_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -25,7 +25,8 @@ from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.features import prediction_features
 from skmlltr.cli.tables.targets import Targets
 from skmlltr.cli.tables.values import require
-from skmlltr.estimators._seam import BaseRanker, read_features, schema_of
+from skmlltr.estimators._base import BaseRanker, schema_of
+from skmlltr.estimators._settings import read_features
 from skmlltr.metrics._judge import Judge, Row
 
 _measure = panel("Measures")

@@ -12,7 +12,8 @@ from skmlltr._support.wording import flag_of
 from skmlltr.cli._options import Repeated, literal, panel, per_label
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.estimators import RANKERS
-from skmlltr.estimators._seam import BaseRanker, Settings, check_settings, takes_reference
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._settings import Settings, check_settings
 
 # A method is called after its file, and a rule of one's own cannot be typed.
 METHODS = {
@@ -149,7 +150,7 @@ class ModelOptions:
 
     def require_reference(self) -> None:
         """Refuse --reference if this method cannot train from it."""
-        self._require("A reference", lambda method: takes_reference(METHODS[method]))
+        self._require("A reference", lambda method: METHODS[method]._takes_reference)
 
     def _require(self, flag: str, takes: Callable[[str], bool]) -> None:
         if not takes(self.method):

@@ -14,7 +14,8 @@ from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.features import positional_names, prediction_features
 from skmlltr.cli.tables.formats import format_of
 from skmlltr.estimators import load
-from skmlltr.estimators._seam import BaseRanker, schema_of, writer_of
+from skmlltr.estimators._base import BaseRanker, schema_of
+from skmlltr.estimators._stock import writer_of
 
 
 def load_model(path: Path) -> BaseRanker:

@@ -12,7 +12,7 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._report.report import Model, Report, example_for
 from skmlltr._report.segments import Facets
 from skmlltr._support.files import atomic_path
-from skmlltr.estimators._seam import candidates_of, columns_of
+from skmlltr.estimators._for_commands import candidates_of, columns_of
 from skmlltr.export._export import FORMATS
 
 _SUFFIXES = {"lightgbm": ".txt", "onnx": ".onnx", "ranklib": ".xml"}

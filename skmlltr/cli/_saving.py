@@ -9,7 +9,7 @@ import typer
 from skmlltr._certify.certificate import Certificate
 from skmlltr.cli._ending import NOT_MET
 from skmlltr.cli._terminal import Terminal, tell
-from skmlltr.estimators._seam import BaseRanker
+from skmlltr.estimators._base import BaseRanker
 
 
 def verdict_of(ranker: BaseRanker) -> str | None:

@@ -26,7 +26,7 @@ from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.roles import refuse_guesses, with_safe_features, with_segments
 from skmlltr.cli.tables.targets import label_names
 from skmlltr.cli.tables.values import require, require_query_ids
-from skmlltr.estimators._seam import BaseRanker, schema_of
+from skmlltr.estimators._base import BaseRanker, schema_of
 
 _MOST_LISTED = 30  # columns in one line of progress
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import reduce
 from operator import add
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 from urllib.parse import urlsplit
 
 from skmlltr._support.errors import warn_caller
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _CONNECT_SECONDS = 60  # LightGBM itself retries for longer, and then waits for two hours
 
 
-def run(request: Request, client: "Client | None") -> object:
+def run(request: Request, client: "Client | None") -> Any:
     """The result of the request's work."""
     from skmlltr.distributed._cluster import Cluster  # which needs Dask
 

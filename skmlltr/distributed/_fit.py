@@ -6,7 +6,7 @@ from copy import deepcopy
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, TypeVar
 
 from lightgbm import Booster
 from sklearn.base import clone
@@ -21,19 +21,10 @@ from skmlltr.distributed._messages import Request
 from skmlltr.distributed._network import Ports
 from skmlltr.distributed._reader import Arguments, Names, Reader
 from skmlltr.estimators import RANKERS, load
-from skmlltr.estimators._seam import (
-    BaseRanker,
-    Model,
-    Reference,
-    References,
-    adopt,
-    check_settings,
-    continued,
-    draw_seed,
-    loaded,
-    takes_reference,
-    trees_to_build_on,
-)
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._initial import Model, continued
+from skmlltr.estimators._references import Reference, References, loaded, trees_to_build_on
+from skmlltr.estimators._settings import check_settings, draw_seed
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -123,8 +114,8 @@ def fit(
     LightGBM connects the workers through sockets of its own, with no authentication or encryption.
     """
     _check_supported(ranker)
-    if reference_column is not None and not takes_reference(ranker):
-        takers = ", ".join(kind.__name__ for kind in RANKERS.values() if takes_reference(kind))
+    if reference_column is not None and not ranker._takes_reference:
+        takers = ", ".join(kind.__name__ for kind in RANKERS.values() if kind._takes_reference)
         raise ValueError(f"{type(ranker).__name__} cannot use reference_column. {takers} can.")
     # All trainers get one seed, so that they draw the columns and queries of one process.
     draws = deepcopy(check_random_state(ranker.random_state))
@@ -153,8 +144,7 @@ def fit(
     ports = Ports(local_listen_port, machines)
     request = Request(seeded, work, tables, partial(_schema_for, initial, models), kept, ports)
     draw_seed(ranker)  # as a fit does, so that the next one gets another
-    adopt(ranker, cast(BaseRanker, run(request, client)))
-    return ranker
+    return ranker._adopt(run(request, client)._fitted())
 
 
 def _schema_for(initial: Model | None, models: Mapping[str, Reference], schema: Schema) -> Schema:

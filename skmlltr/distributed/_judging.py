@@ -34,14 +34,10 @@ from skmlltr.distributed._reader import (
     require_columns,
 )
 from skmlltr.estimators import FrontRanker, LSRanker
-from skmlltr.estimators._seam import (
-    BaseRanker,
-    References,
-    checked_as,
-    fitted_measures,
-    fitted_ranker,
-    schema_of,
-)
+from skmlltr.estimators._base import BaseRanker, schema_of
+from skmlltr.estimators._check import checked_as, fitted_ranker
+from skmlltr.estimators._references import References
+from skmlltr.estimators._settings import fitted_measures
 
 if TYPE_CHECKING:
     from distributed import Client

@@ -11,7 +11,7 @@ from skmlltr._lightgbm.forest import Tree
 from skmlltr.distributed._checkpoint import Checkpoint, History
 from skmlltr.distributed._network import Ports
 from skmlltr.distributed._reader import Reader
-from skmlltr.estimators._seam import BaseRanker
+from skmlltr.estimators._base import BaseRanker
 
 
 @dataclass(frozen=True)

@@ -23,21 +23,12 @@ from skmlltr._measures.reading import checked
 from skmlltr._support.names import listed, suggestion
 from skmlltr._support.wording import spelled
 from skmlltr.distributed._references import for_shards, reads_shards, score_column
-from skmlltr.estimators._seam import (
-    BaseRanker,
-    Model,
-    Reference,
-    References,
-    check_correctable,
-    fitted_bias,
-    learn_features,
-    loaded,
-    measures,
-    read_features,
-    reference_scores_of,
-    stated_bias,
-    with_segment_as_category,
-)
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._initial import Model
+from skmlltr.estimators._positions import check_correctable, fitted_bias, stated_bias
+from skmlltr.estimators._reading import with_segment_as_category
+from skmlltr.estimators._references import Reference, References, loaded, reference_scores_of
+from skmlltr.estimators._settings import learn_features, measures, read_features
 
 Names = str | Sequence[str]
 Arguments = dict[str, Table]  # X, y, qid and any further columns, by the names that `fit` has

@@ -8,7 +8,7 @@ import numpy as np
 from skmlltr._certify.certificate import Certificate
 from skmlltr._data.features import Schema
 from skmlltr._data.shard import Shard
-from skmlltr.estimators._seam import Reference, trees_to_build_on
+from skmlltr.estimators._references import Reference, trees_to_build_on
 
 
 def reads_shards(model: Reference, schema: Schema) -> bool:

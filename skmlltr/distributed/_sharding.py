@@ -15,7 +15,7 @@ from skmlltr._data.tables import Table
 from skmlltr._lightgbm.binning import sample_rows
 from skmlltr.distributed._messages import Request
 from skmlltr.distributed._reader import Reader, Survey, stacked
-from skmlltr.estimators._seam import lightgbm_parameters
+from skmlltr.estimators._settings import lightgbm_parameters
 
 if TYPE_CHECKING:
     from skmlltr.distributed._cluster import Cluster

@@ -7,6 +7,7 @@ from typing import ClassVar, Never, Self, cast
 
 import numpy as np
 from lightgbm import Booster
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -331,3 +332,18 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             self.feature_names_in_ = np.array(schema.names, dtype=object)
         self.booster_: Booster = named(self.booster_, schema)
         return self
+
+
+def inner_ranker(estimator: object) -> BaseRanker | None:
+    """The ranker inside any pipelines, searches and sweeps."""
+    while not isinstance(estimator, BaseRanker | None):
+        if isinstance(estimator, Pipeline):
+            estimator = estimator[-1]
+        else:
+            estimator = getattr(estimator, "best_estimator_", getattr(estimator, "estimator", None))
+    return estimator
+
+
+def schema_of(ranker: BaseRanker) -> Schema:
+    check_is_fitted(ranker)
+    return ranker._schema

@@ -9,7 +9,7 @@ from skmlltr._lightgbm.features import schema_from
 from skmlltr._lightgbm.forest import Forest
 from skmlltr._support.wording import phrase
 from skmlltr.estimators import FrontRanker
-from skmlltr.estimators._seam import BaseRanker, schema_of
+from skmlltr.estimators._base import BaseRanker, schema_of
 from skmlltr.export._trees import Model
 
 

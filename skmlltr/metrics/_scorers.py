@@ -32,14 +32,9 @@ from skmlltr._kernels.jit import threads
 from skmlltr._measures.objective import Loss, Objective
 from skmlltr._measures.reading import Measures, Minimize, checked
 from skmlltr._measures.scoring import Scoring
-from skmlltr.estimators._seam import (
-    BaseRanker,
-    Settings,
-    check_correctable,
-    inner_ranker,
-    measures_among,
-    scored_labels,
-)
+from skmlltr.estimators._base import BaseRanker, inner_ranker
+from skmlltr.estimators._positions import check_correctable
+from skmlltr.estimators._settings import Settings, measures_among
 from skmlltr.metrics._pareto import hypervolume, max_weighted_loss
 from skmlltr.metrics._ranking import judged_data
 
@@ -163,7 +158,7 @@ def _measure(fold: _Fold, label: Label | None) -> float:
     if label is None:
         among = np.ones(len(positions), bool)
         if isinstance(fold.settings, BaseRanker):
-            among = scored_labels(fold.settings)
+            among = fold.settings._scored
         return scoring.overall(fold.scores(), among)
     at = label_position(label, fold.data.labels.names, "The scorer")
     scoring.require_defined(positions == at)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import skmlltr
 from skmlltr.cli import main
-from skmlltr.estimators._seam import reference_scores_of
+from skmlltr.estimators._references import reference_scores_of
 from skmlltr.export import export_model
 from tests.estimators.samples import SMALL_CATEGORIES, branded, quick
 

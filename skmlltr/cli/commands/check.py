@@ -25,13 +25,10 @@ from skmlltr.cli._saving import report_lines
 from skmlltr.cli._terminal import Terminal
 from skmlltr.cli.tables.columns import Columns, JudgingColumns
 from skmlltr.cli.tables.options import FileOptions
-from skmlltr.estimators._seam import (
-    BaseRanker,
-    checking,
-    columns_of,
-    earlier_certificate,
-    goal_to_check,
-)
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._certified import earlier_certificate
+from skmlltr.estimators._check import checking, goal_to_check
+from skmlltr.estimators._for_commands import columns_of
 
 
 def check(

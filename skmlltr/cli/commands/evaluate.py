@@ -38,7 +38,9 @@ from skmlltr.cli.tables.columns import Columns, JudgingColumns
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import Targets, targets
 from skmlltr.cli.tables.values import numbers
-from skmlltr.estimators._seam import BaseRanker, Settings, examined, fitted_bias
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._positions import examined, fitted_bias
+from skmlltr.estimators._settings import Settings
 from skmlltr.metrics._judge import Judge, Row
 
 

@@ -24,7 +24,9 @@ from skmlltr.cli.run_folder.results import measure_title
 from skmlltr.cli.tables.columns import JudgingColumns, remember
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.writing import check_output
-from skmlltr.estimators._seam import BaseRanker, announce, candidates_of, reselected
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._certified import announce
+from skmlltr.estimators._for_commands import candidates_of
 
 _front = panel("For a model of --method front")
 
@@ -143,7 +145,7 @@ def _from_guardrail(guardrail: Any, source: Path, stated: dict[str, Any]) -> Cho
     if stated.keys() - {"confidence"}:  # a new goal keeps none of the stored limits
         stored = {name: stored[name] for name in ("primary", "confidence")}
     goal = _goal(guardrail.label_names_, stored | stated, bool(kept.evaluation.sample.segments))
-    chosen = reselected(guardrail, goal)
+    chosen = guardrail._reselect(goal)
     announce(chosen.certificate_, "raise")
     return Chosen(chosen, {}, [])
 

@@ -33,7 +33,7 @@ from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.joining import digest
 from skmlltr.cli.tables.options import FileOptions, Validation
 from skmlltr.cli.tables.roles import refuse_guesses, with_segments
-from skmlltr.estimators._seam import BaseRanker
+from skmlltr.estimators._base import BaseRanker
 from skmlltr.model_selection import ParetoSweep
 
 _EACH = "Each use is one candidate, in place of generated ones."

@@ -35,7 +35,8 @@ from skmlltr.cli._training import Trained, Training
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.options import FileOptions, Validation
 from skmlltr.cli.tables.writing import check_output
-from skmlltr.estimators._seam import candidates_on, held_out_part
+from skmlltr.estimators._for_commands import candidates_on
+from skmlltr.estimators._settings import held_out_part
 
 
 def train(

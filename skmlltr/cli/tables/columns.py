@@ -14,7 +14,8 @@ from skmlltr._data.per_label import one_or_per_label
 from skmlltr.cli._options import Repeated, names, option, panel, parsed
 from skmlltr.cli.tables.cells import parse_number
 from skmlltr.cli.tables.values import grade_key, positions, require, times, users
-from skmlltr.estimators._seam import BaseRanker, columns_of, remember_columns
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._for_commands import columns_of
 
 _column = panel("Columns")
 _FEATURES = _column("The only features, in order.", "--features", metavar="COLS")
@@ -165,7 +166,7 @@ def remember(ranker: BaseRanker, roles: Mapping[str, Any]) -> None:
     kept = ["user", "segment", "position", "weight", "map_label"]
     if not roles.get("reference_model"):  # whose file may since have been replaced
         kept.append("reference")
-    remember_columns(ranker, {name: roles[name] for name in kept if roles.get(name)})
+    ranker._columns = {name: roles[name] for name in kept if roles.get(name)}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from skmlltr.estimators._seam import inner_ranker
+from skmlltr.estimators._base import inner_ranker
 from skmlltr.model_selection._plot.drawing import AS_TEXT, Style, legend, panels, tidy
 
 if TYPE_CHECKING:

@@ -13,14 +13,9 @@ from skmlltr._data.per_label import is_balanced, label_position, label_weights, 
 from skmlltr._support.names import listed
 from skmlltr._support.wording import spelled
 from skmlltr.estimators import LSRanker
-from skmlltr.estimators._seam import (
-    BaseRanker,
-    ConstrainedRanker,
-    Settings,
-    check_settings,
-    measures,
-    shared_settings,
-)
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._constrained import ConstrainedRanker
+from skmlltr.estimators._settings import Settings, check_settings, measures, shared_settings
 from skmlltr.model_selection._sweep.pipelines import taken_apart
 from skmlltr.model_selection._sweep.trade_offs import bounds_at, positions, preference_at
 

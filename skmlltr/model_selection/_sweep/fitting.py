@@ -5,20 +5,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.ranking_data import RankingData
+from skmlltr._goals.ray import Ray
 from skmlltr._kernels.jit import threads
 from skmlltr._measures.reading import Measures
 from skmlltr._measures.scoring import Figures, Scoring
 from skmlltr._support.errors import collected_warnings
-from skmlltr.estimators._seam import (
-    BaseRanker,
-    ConstrainedRanker,
-    RayRanker,
-    objective,
-    ray_of,
-    remember_queries,
-    training_part,
-)
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._constrained import ConstrainedRanker
+from skmlltr.estimators._preference import RayRanker
+from skmlltr.estimators._settings import objective, training_part
 from skmlltr.model_selection._sweep.folds import Fold
 
 Arrays = dict[str, np.ndarray]
@@ -58,7 +55,7 @@ def run_fit(
         return failure(error)
     if not fold.final:
         return Outcome(figures, messages)
-    remember_queries(ranker, fold.train, fold.test)
+    ranker._fitted_queries = fitted_queries(fold.train, fold.test)
     return Outcome(figures, messages, ranker.set_params(**settings))
 
 
@@ -78,7 +75,7 @@ def _fit(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
     reference = objective(ranker, trained_on).reference_costs
     if reference is not None:
         figures["reference_train_cost"] = reference
-    ray = ray_of(ranker, reference if fold.fits_see_references else None)
+    ray = _ray_of(ranker, reference if fold.fits_see_references else None)
     if ray is not None:
         level = ray.weighted(ranker.train_costs_).mean()
         nearest = ray.origin + level / np.where(ray.preference > 0, ray.preference, np.nan)
@@ -105,7 +102,16 @@ def _test_figures(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
     figures["test_cost"] = costs.evaluate(scores)
     if costs.reference_costs is not None:
         figures["reference_test_cost"] = costs.reference_costs
-    ray = ray_of(ranker, costs.reference_costs if fold.fits_see_references else None)
+    ray = _ray_of(ranker, costs.reference_costs if fold.fits_see_references else None)
     if ray is not None:
         figures["test_mwl"] = ray.weighted(figures["test_cost"]).max()
     return figures
+
+
+def _ray_of(ranker: BaseRanker, reference_costs: np.ndarray | None) -> Ray | None:
+    """That of a fitted ranker's preference, if it has one."""
+    if (preference := getattr(ranker, "preference_", None)) is None:
+        return None
+    if reference_costs is None or not ranker._takes_reference:
+        return Ray(preference, np.zeros_like(preference))
+    return Ray(preference, reference_costs)

@@ -19,14 +19,10 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table, as_array, as_frame, is_arrow, unmasked
 from skmlltr._measures.scoring import Scoring
 from skmlltr._support.names import listed
-from skmlltr.estimators._seam import (
-    BaseRanker,
-    examined,
-    learn_features,
-    page_and_segment,
-    read_features,
-    stated_bias,
-)
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._positions import examined, stated_bias
+from skmlltr.estimators._reading import page_and_segment
+from skmlltr.estimators._settings import learn_features, read_features
 from skmlltr.model_selection._split import Split, query_splits, without_copies
 from skmlltr.model_selection._sweep.pipelines import routed, taken_apart, transformed
 

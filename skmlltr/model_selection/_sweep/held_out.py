@@ -10,17 +10,19 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from skmlltr._candidates.family import Route
+from skmlltr._candidates.family import Route, assembled
 from skmlltr._certify.certificate import Certificate
 from skmlltr._certify.certify import Choice, certify
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal
 from skmlltr._certify.records import after
+from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr._measures.scoring import Axis
 from skmlltr._report.segments import Breakdown
 from skmlltr._support.errors import InfeasibleError
 from skmlltr._support.wording import spelled
-from skmlltr.estimators._seam import announce, certify_in_place, decoded, encoded
+from skmlltr.estimators._certified import announce, certified
+from skmlltr.estimators._storage import decoded, encoded
 from skmlltr.model_selection._sweep.checkpoint import read_arrays, write_arrays
 from skmlltr.model_selection._sweep.old_formats import CAVEAT, old_evaluation
 from skmlltr.model_selection._sweep.pipelines import showing_certificate, taken_apart
@@ -67,12 +69,22 @@ class HeldOut:
     def model(self, choice: Choice, refitted: Callable[[int], BaseEstimator]) -> BaseEstimator:
         """A new model with the choice's certificate. `refitted` gives a model by its index."""
         estimator = deepcopy(refitted(int(self.indices[choice.default])))
-        rankers = {
-            ranking: taken_apart(refitted(int(self.indices[ranking])))[1]
-            for ranking in set(choice.picks.tolist()) - {choice.default}
-        }
-        rankers[choice.default] = taken_apart(estimator)[1]
-        certify_in_place(rankers, choice, self.route, self.segment_column)
+        ranker = taken_apart(estimator)[1]
+        outdated = ["_mixes", "_earlier"]  # a guardrail's own choice is overruled
+        fitted = certified(choice.certificate)
+        if self.segment_column:
+            fitted["_segment_column"] = self.segment_column
+
+        def trees_of(ranking: int) -> Sequence[Tree]:
+            return Forest.of(refitted(int(self.indices[ranking])).booster_).trees
+
+        if (choice.picks != choice.default).any():
+            trees = assembled(choice, trees_of, self.route, ranker._schema)
+            booster = Forest.of(ranker.booster_).with_trees(trees).booster()
+            fitted |= {"booster_": booster, "n_iter_": len(trees)}
+            outdated += ["history_", "train_costs_"]
+        kept = {name: value for name, value in ranker._fitted().items() if name not in outdated}
+        ranker._adopt(kept | fitted)
         return showing_certificate(estimator)
 
     def select(self, goal: Goal, refitted: Callable[[int], BaseEstimator]) -> BaseEstimator:

@@ -14,7 +14,7 @@ from skmlltr._data.segments import Segments
 from skmlltr._measures.scoring import Figures
 from skmlltr._report.segments import EVERY, Facets
 from skmlltr.estimators import FrontRanker, GuardrailRanker
-from skmlltr.estimators._seam import schema_of
+from skmlltr.estimators._base import schema_of
 from skmlltr.model_selection._sweep.evaluation import evaluation_of
 from skmlltr.model_selection._sweep.folds import tested_by
 from skmlltr.model_selection._sweep.held_out import HeldOut

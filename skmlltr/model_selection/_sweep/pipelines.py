@@ -7,7 +7,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from skmlltr._data.tables import Table
-from skmlltr.estimators._seam import BaseRanker
+from skmlltr.estimators._base import BaseRanker
 
 
 class CertifiedPipeline(Pipeline):

@@ -16,13 +16,9 @@ from skmlltr._data.times import row_times
 from skmlltr._data.weights import read_weights
 from skmlltr._support.names import listed
 from skmlltr._support.wording import spelled
-from skmlltr.estimators._seam import (
-    References,
-    check_settings,
-    reference_scores_of,
-    refuse_transformers,
-    with_segment_as_category,
-)
+from skmlltr.estimators._reading import with_segment_as_category
+from skmlltr.estimators._references import References, reference_scores_of, refuse_transformers
+from skmlltr.estimators._settings import check_settings
 from skmlltr.model_selection._sweep.folds import SweepData
 from skmlltr.model_selection._sweep.pipelines import taken_apart
 

@@ -13,7 +13,7 @@ from skmlltr._measures.reading import Measures
 from skmlltr._measures.scoring import Scoring
 from skmlltr._support.progress import progress_bar
 from skmlltr._support.wording import keeping_wording
-from skmlltr.estimators._seam import BaseRanker
+from skmlltr.estimators._base import BaseRanker
 from skmlltr.model_selection._split import Split
 from skmlltr.model_selection._sweep.candidates import Candidate
 from skmlltr.model_selection._sweep.checkpoint import Checkpoint

@@ -22,17 +22,11 @@ from skmlltr._measures.reading import checked
 from skmlltr._measures.scoring import Scoring
 from skmlltr._report.segments import Facets
 from skmlltr._support.errors import InfeasibleError
-from skmlltr.estimators._seam import (
-    BaseRanker,
-    References,
-    earlier_certificate,
-    loaded,
-    measures,
-    read_features,
-    refuse_arguments,
-    schema_of,
-    watched,
-)
+from skmlltr.estimators._base import BaseRanker, schema_of
+from skmlltr.estimators._certified import earlier_certificate
+from skmlltr.estimators._foreign import refuse_arguments
+from skmlltr.estimators._references import References, loaded
+from skmlltr.estimators._settings import measures, read_features, watched
 from skmlltr.metrics._pareto import volume_and_error
 from skmlltr.model_selection._split import Split
 from skmlltr.model_selection._sweep.candidates import Candidate, list_candidates, minimized_by

@@ -1,0 +1,59 @@
+"""What the commands need of a fitted ranker: its candidates, and the roles of its columns."""
+
+from collections.abc import Callable, Iterator
+from copy import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skmlltr._certify.certificate import Certificate
+from skmlltr._certify.evaluation import Evaluation
+from skmlltr._certify.goal import Goal
+from skmlltr._data.ranking_data import RankingData
+from skmlltr._data.tables import Table
+from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._check import evaluated
+from skmlltr.estimators._front import FrontRanker
+from skmlltr.estimators._guardrail import GuardrailRanker
+
+
+class Candidates(NamedTuple):
+    evaluation: Evaluation
+    earlier: Certificate | None  # that of the first reference
+    segment_column: str | None
+
+
+def candidates_of(ranker: BaseRanker) -> Candidates | None:
+    """What a guardrail keeps of the candidates that it chose among."""
+    if not hasattr(ranker, "_mixes"):
+        return None
+    fitted = vars(ranker)
+    return Candidates(
+        fitted["_mixes"].evaluation, fitted["_earlier"], fitted.get("_segment_column")
+    )
+
+
+def columns_of(ranker: BaseRanker) -> dict[str, Any]:
+    """The roles of a file's columns that were saved with the model, by their options' names."""
+    segment = vars(ranker).get("_segment_column")
+    return {"segment": [segment] if segment else []} | vars(ranker).get("_columns", {})
+
+
+def front_evaluator(front: FrontRanker, **arguments: Table) -> Callable[[Goal], Evaluation]:
+    """For any goal, what `select` would choose from. `arguments` are its data."""
+    data = front._held_out(**arguments)
+    return lambda goal: front._evaluated(data, goal)[1]
+
+
+def candidates_on(guardrail: GuardrailRanker, data: RankingData) -> Evaluation:
+    """What its candidates reach on `data`, which may be its own held-out queries."""
+    mixes = guardrail._mixes
+
+    def scores_of(matrix: Table) -> Iterator[np.ndarray]:
+        boosters = (mixes.empty.with_trees(block).booster() for block in mixes.blocks)
+        by_block = np.array([booster.predict(matrix, raw_score=True) for booster in boosters])
+        return (mixes.weights[ranking] @ by_block for ranking in mixes.evaluation.candidates)
+
+    forgetful = copy(guardrail)
+    forgetful._fitted_queries = np.empty(0, np.uint64)
+    return evaluated(forgetful, data, scores_of)[1]
