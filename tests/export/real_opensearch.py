@@ -1,7 +1,6 @@
-"""The docs' steps in a real OpenSearch, which `make test-opensearch` installs and this file starts.
+"""The docs' steps in a real OpenSearch with the Learning to Rank plugin, which this file starts.
 
-The file's name keeps it out of the ordinary suite. conda-forge's build has no Learning to Rank
-plugin, so unless one has been added to it, `StandIn` plays the plugin's part.
+The file's name keeps it out of the ordinary suite. `make test-opensearch` runs it.
 """
 
 import json
@@ -9,8 +8,6 @@ import os
 import shutil
 import subprocess
 import tempfile
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +15,7 @@ import pytest
 
 from skmlltr.export import _opensearch, export_model
 from tests.export import engines, real
+from tests.export.handwritten import Handwritten
 from tests.export.real import TYPES, N, blocks, call, shell
 
 PREPARE, UPLOAD, SCORE_CHECK_ROWS = blocks("OpenSearch")
@@ -28,6 +26,13 @@ def start(prefix, folder, port):
     home, config = prefix / "libexec" / "opensearch", folder / "config"
     for name in "plugins", "extensions":  # empty folders, which the package leaves out
         (home / name).mkdir(exist_ok=True)
+    if not any(home.glob("plugins/*ltr*")):
+        pytest.exit(
+            f"The OpenSearch in {prefix} has no Learning to Rank plugin. Get the zip of "
+            "opensearch-learning-to-rank-base for its version, and install that with "
+            f"{home}/bin/opensearch-plugin install file:///PATH/TO/ZIP",
+            returncode=1,
+        )
     shutil.copytree(home / "config", config)
     options = (config / "jvm.options").read_text().splitlines(keepends=True)
     (config / "jvm.options").write_text("".join(line for line in options if "logs/" not in line))
@@ -71,60 +76,25 @@ def scores(port, index, query, ids):
     return np.array([found.get(str(each), np.nan) for each in ids])
 
 
-class StandIn(BaseHTTPRequestHandler):
-    """Stores models and rescores: the real server computes the features, engines.py the trees."""
-
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        port, store = self.server.engine_port, self.server.store
-        answer = {}
-        match self.path.split("/")[1:]:
-            case ["_ltr"]:
-                store.mkdir()
-            case ["_ltr", "_featureset", name]:
-                (store / f"{name}.features.json").write_bytes(body)
-            case ["_ltr", "_featureset", name, "_createmodel"]:
-                assert json.loads(body)["model"]["name"] == name
-                (store / f"{name}.json").write_bytes(body)
-            case [index, "_search"]:
-                answer = self.rescored(index, json.loads(body))
-            case _:
-                answer = call(port, self.command, self.path, *map(json.loads, body.splitlines()))
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(json.dumps(answer).encode())
-
-    do_PUT = do_POST
-
-    def rescored(self, index, search):
-        port = self.server.engine_port
-        rescore = search.pop("rescore")
-        assert rescore["query"]["query_weight"] == 0
-        path = self.server.store / f"{rescore['query']['rescore_query']['sltr']['model']}.json"
-        answer = call(port, "POST", f"/{index}/_search", search)
-        hits = answer["hits"]["hits"][: rescore["window_size"]]
-        columns = {
-            feature["name"]: scores(port, index, feature["template"], [hit["_id"] for hit in hits])
-            for feature in engines.feature_set(path)
-            if feature["template_language"] == "mustache"
-        }
-        assert not np.isnan(list(columns.values())).any()  # versions disagree on absent features
-        for hit, score in zip(hits, engines.opensearch(path, columns, "right"), strict=True):
-            hit["_score"] = float(score)
-        return answer
+def rescored(port, path, model, size=N, window=N, **params):
+    query = {"query_weight": 0, "rescore_query": {"sltr": {"model": model, "params": params}}}
+    search = {"size": size, "rescore": {"window_size": window, "query": query}}
+    answer = call(port, "POST", path, search)
+    assert not answer["_shards"]["failed"]
+    return answer["hits"]["hits"]
 
 
-@pytest.fixture(scope="module")
-def plugin_port(port, tmp_path_factory):
-    if any("ltr" in each["component"] for each in call(port, "GET", "/_cat/plugins?format=json")):
-        yield port
-        return
-    with HTTPServer(("127.0.0.1", 0), StandIn) as server:
-        server.engine_port = port
-        server.store = tmp_path_factory.mktemp("plugin") / "store"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield server.server_port
-        server.shutdown()
+def assert_scores(port, index, serving, expected, **params):
+    hits = rescored(port, f"/{index}/_search", serving["model_name"], **params)
+    found = {int(hit["_id"]): hit["_score"] - serving["score_shift"] for hit in hits}
+    served = [found[row] for row in range(len(expected))]
+    np.testing.assert_allclose(served, expected, rtol=0, atol=1e-4)
+
+
+def upload(port, path):
+    """The docs' commands that follow the export, for a model of another name."""
+    _, commands = UPLOAD.split("\n", 1)
+    shell(commands.replace("shop_v1", path.stem), path.parent, port, "")
 
 
 @pytest.fixture(scope="module")
@@ -133,17 +103,17 @@ def fitted():
 
 
 @pytest.fixture(scope="module")
-def folder(plugin_port, fitted, tmp_path_factory):
+def folder(port, fitted, tmp_path_factory):
     """Where the docs' commands have exported the model and uploaded it."""
     folder = tmp_path_factory.mktemp("steps")
     fitted[0].save(folder / "chosen.skmlltr")
-    shell(PREPARE + UPLOAD, folder, plugin_port, "")
+    shell(PREPARE + UPLOAD, folder, port, "")
     return folder
 
 
 def create(port, index, types, documents=()):
     mappings = {"properties": {field: {"type": kind} for field, kind in types.items()}}
-    call(port, "PUT", f"/{index}", {"mappings": mappings})
+    call(port, "PUT", f"/{index}", {"mappings": mappings, "settings": {"number_of_shards": 2}})
     lines = [line for i, each in enumerate(documents) for line in ({"index": {"_id": i}}, each)]
     if lines:
         assert not call(port, "POST", f"/{index}/_bulk?refresh=true", *lines)["errors"]
@@ -163,20 +133,15 @@ def indexed(request, port, fitted):
     return index, X
 
 
-def test_opensearch_gives_predicts_scores(plugin_port, indexed, fitted, folder):
+def test_opensearch_gives_predicts_scores(port, indexed, fitted, folder):
     index, X = indexed
     serving = json.loads((folder / "serving.json").read_text())
     assert list(serving["bins"]) == ["balance", "listed", "stock"]
-    model = {"query_weight": 0, "rescore_query": {"sltr": {"model": "shop_v1", "params": {}}}}
-    search = {"size": N, "rescore": {"window_size": N, "query": model}}
-    hits = call(plugin_port, "POST", f"/{index}/_search", search)["hits"]["hits"]
-    found = {int(hit["_id"]): hit["_score"] - serving["score_shift"] for hit in hits}
-    served = [found[row] for row in range(N)]
-    np.testing.assert_allclose(served, fitted[0].predict(X), rtol=0, atol=1e-4)
+    assert_scores(port, index, serving, fitted[0].predict(X))
 
 
 @pytest.mark.parametrize(("timestamps", "passes"), [("long", True), ("float", False)])
-def test_the_check(port, plugin_port, folder, timestamps, passes, tmp_path):
+def test_the_check(port, folder, timestamps, passes, tmp_path):
     serving = json.loads((folder / "serving.json").read_text())
     for row in serving["check"]:  # as the docs say to do for a boolean field
         for name in "promoted", "used":
@@ -184,25 +149,65 @@ def test_the_check(port, plugin_port, folder, timestamps, passes, tmp_path):
                 row["features"][name] = row["features"][name] in (1, "True")
     (tmp_path / "serving.json").write_text(json.dumps(serving))
     create(port, f"check-{timestamps}", TYPES | {"listed": timestamps})
-    shell(SCORE_CHECK_ROWS, tmp_path, plugin_port, f"check-{timestamps}")
+    shell(SCORE_CHECK_ROWS, tmp_path, port, f"check-{timestamps}")
     assert len(json.loads((tmp_path / "scores.json").read_text())) == len(serving["check"])
     assert real.check_passes(tmp_path) == passes
 
 
-def test_the_pipeline_caps_the_rescored_page(port, tmp_path):
-    rng = np.random.default_rng(0)
-    items = [{"seller": f"s{rng.integers(15)}", "model": rng.random()} for _ in range(100)]
-    create(port, "sellers", {"seller": "keyword", "model": "float"}, items)
+@pytest.fixture(scope="module")
+def products(port, fitted):
+    """The first 100 rows, in an index of this name, with a seller and a title each."""
+    X = fitted[1][:100]
+    documents = [
+        real.document(row) | {"seller": f"s{i % 15}", "title": "red shoes" if i % 2 else "hat"}
+        for i, row in X.iterrows()
+    ]
+    create(port, "products", TYPES | {"seller": "keyword", "title": "text"}, documents)
+    return X
+
+
+def test_an_upload_leaves_the_live_model_as_it_is(port, fitted, folder, products, tmp_path):
+    newer = Handwritten().fit([(0, 1.0, "left", 0.0, 1.0)], names=["price"])
+    serving = export_model(newer, tmp_path / "shop_v2.json", format="opensearch")
+    upload(port, tmp_path / "shop_v2.json")
+    assert_scores(port, "products", serving, products["price"] > 1)
+
+    export_model(newer, tmp_path / "shop_v1.json", format="opensearch")
+    with pytest.raises(subprocess.CalledProcessError):  # the name is taken
+        upload(port, tmp_path / "shop_v1.json")
+    live = json.loads((folder / "serving.json").read_text())
+    assert_scores(port, "products", live, fitted[0].predict(products))
+
+
+def test_a_model_too_large_for_copies(port, fitted, folder, products, tmp_path, monkeypatch):
+    monkeypatch.setattr(_opensearch, "_MOST_COPIED_NODES", 1)
+    serving = export_model(fitted[0], tmp_path / "large.json", format="opensearch")
+    assert "price_missing_low" in Path(serving["feature_set"]).read_text()
+    upload(port, tmp_path / "large.json")
+    assert_scores(port, "products", serving, fitted[0].predict(products))
+
+
+def test_a_feature_that_is_not_a_field(port, folder, products, tmp_path):
+    ranker = Handwritten().fit([(0, 0.0, "zero", 0.0, 1.0)], names=["title_match"])
+    serving = export_model(ranker, tmp_path / "matches.json", format="opensearch")
+    feature_set = json.loads(Path(serving["feature_set"]).read_text())
+    (query,) = blocks("Feature queries", "json")
+    feature_set["featureset"]["features"][0].update(params=["keywords"], template=json.loads(query))
+    Path(serving["feature_set"]).write_text(json.dumps(feature_set))
+    upload(port, tmp_path / "matches.json")
+    assert_scores(port, "products", serving, products.index % 2, keywords='red "shoes"')
+
+
+def test_the_pipeline_caps_the_rescored_page(port, fitted, folder, products):
     (create_pipeline,) = blocks("Page caps")
-    shell(create_pipeline, tmp_path, port, "sellers")
-    model = {"function_score": {"field_value_factor": {"field": "model"}}}
-    rescore = {"window_size": 100, "query": {"query_weight": 0, "rescore_query": model}}
-    path = "/sellers/_search?search_pipeline=one_per_seller"
-    hits = call(port, "POST", path, {"size": 10, "rescore": rescore})["hits"]["hits"]
-    items.sort(key=lambda item: -item["model"])
+    shell(create_pipeline, folder, port, "products")
+    path = "/products/_search?search_pipeline=one_per_seller"
+    hits = rescored(port, path, "shop_v1", size=10, window=100)
+    best_first = np.argsort(-fitted[0].predict(products))
+    items = [{"id": str(row), "seller": row % 15} for row in best_first]
     expected = real.capped_page()(items, {"seller": 1}, 10)
     assert expected != items[:10]
-    assert [hit["_source"] for hit in hits] == expected
+    assert [hit["_id"] for hit in hits] == [item["id"] for item in expected]
 
 
 def test_elasticsearchs_features_give_predicts_scores(port, indexed, fitted, tmp_path):
@@ -215,24 +220,3 @@ def test_elasticsearchs_features_give_predicts_scores(port, indexed, fitted, tmp
     columns = {e["feature_name"]: scores(port, index, e["query"], range(N)) for e in extractors}
     served = engines.elasticsearch(path, columns) - serving["score_shift"]
     np.testing.assert_allclose(served, ranker.predict(X), rtol=0, atol=1e-4)
-
-
-def test_lucene_reads_the_expressions_as_the_evaluator_does(port, fitted, tmp_path, monkeypatch):
-    """The plugin compiles a derived feature as a Lucene expression, as the server does a script."""
-    monkeypatch.setattr(_opensearch, "_MOST_COPIED_NODES", 1)
-    export_model(fitted[0], tmp_path / "model.json", format="opensearch")
-    features = engines.feature_set(tmp_path / "model.json")
-    names = [feature["name"] for feature in features[: len(TYPES)]]
-    expressions = sorted((feature["template"] for feature in features[len(TYPES) :]), key=len)
-    assert "?" in "".join(expressions)
-    assert "||" in "".join(expressions)
-    # Expressions are compiled once each, and the server allows 75 scripts in five minutes.
-    chosen = {text for text in expressions if "?" in text} | set(expressions[-20:])
-    call(port, "PUT", "/one")
-    call(port, "POST", "/one/_bulk?refresh=true", {"index": {}}, {})
-    for value in engines.single([0, 1, 2, 3, 4, 1e38]):
-        script = {"lang": "expression", "params": dict.fromkeys(names, float(value))}
-        fields = {str(i): {"script": script | {"source": text}} for i, text in enumerate(chosen)}
-        (hit,) = call(port, "POST", "/one/_search", {"script_fields": fields})["hits"]["hits"]
-        for i, text in enumerate(chosen):
-            assert hit["fields"][str(i)] == [engines.derived(text, dict.fromkeys(names, value))]
