@@ -74,7 +74,8 @@ class _Columns:
     def __init__(self, trees: Sequence[Node], rounded: Callable[[float], float]) -> None:
         self._rounded = rounded
         self.columns: dict[str, Any] = defaultdict(list)
-        for self._tree, root in enumerate(trees):
+        for number, root in enumerate(trees):
+            self._tree = number
             self._start = len(self.columns["nodes_nodeids"])
             self._add(root)
 

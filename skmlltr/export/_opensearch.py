@@ -8,15 +8,20 @@ from collections.abc import Iterator, Sequence
 from skmlltr._support.wording import spelled
 from skmlltr.export import _float32
 from skmlltr.export._file import File, as_json, free_name, url_name
+from skmlltr.export._indicators import Indicator
 from skmlltr.export._queries import Queries
-from skmlltr.export._rewrite import LARGEST_PRESENT, SENTINEL, non_negative, with_stand_ins
+from skmlltr.export._rewrite import (
+    LARGEST_PRESENT,
+    SENTINEL,
+    non_negative,
+    refuse_values_near_sentinel,
+)
 from skmlltr.export._trees import (
     CategorySplit,
     Leaf,
     Model,
     Node,
     Split,
-    TooLargeError,
     features_with_missing,
     walk,
     with_splits,
@@ -28,29 +33,26 @@ _BYTES_A_NODE = 32
 _BYTES_A_CHARACTER = 4
 # The trees are uploaded as one JSON string, and OpenSearch reads none that is longer.
 _MOST_CHARACTERS = 50_000_000
-# Keeps a default model, of 6,100 nodes, under 60,000.
-_MOST_COPIED_NODES = 50_000
+# An expression has a term for each category. The plugin fails to compile 3,000 terms, and 10,000
+# overflow its stack, which stops the node.
+_MOST_CATEGORIES = 1000
 
 
-def write(model: Model, cache_mb: float = CACHE_MB) -> File:
+def write(model: Model, cache_mb: float) -> File:
     queries = Queries(model, lambda name: name and "{{" not in name)
+    refuse_values_near_sentinel(model, queries.trees)
     names = queries.names
     width = len(model.features)
     # Versions disagree on where an absent feature goes, but all agree on a number.
     marked = features_with_missing(model.trees) | model.categories.keys()
     missing = [SENTINEL if j in marked else queries.zero(j) for j in range(width)]
-    expressions = {}
-    for position, indicator in enumerate(queries.indicators, start=width):
-        variable = _variable(queries, indicator.feature)
-        expressions[position] = "||".join(f"{variable}=={code}" for code in indicator.codes)
-    try:
-        trees = with_stand_ins(model, queries.trees, _MOST_COPIED_NODES)
-    except TooLargeError:
-        trees = _with_missing_below(queries, expressions)
+    expressions = {each.name: _any_of(each, queries, model) for each in queries.indicators}
+    trees, twins = _with_twins(queries)
+    expressions |= twins
     trees, shift = non_negative(trees)
     features = [
         *(_feature(names[j], "mustache", queries.query(j, missing[j])) for j in range(width)),
-        *(_feature(names[j], "derived_expression", text) for j, text in expressions.items()),
+        *(_feature(name, "derived_expression", text) for name, text in expressions.items()),
     ]
     feature_set = as_json({"featureset": {"features": features}})
     definition = as_json([_node(tree, names, itertools.count(), 0) for tree in trees])
@@ -81,24 +83,40 @@ def _variable(queries: Queries, feature: int) -> str:
     return queries.names[feature]
 
 
-def _with_missing_below(queries: Queries, expressions: dict[int, str]) -> list[Node]:
-    """Trees without copies: a split that sends missing values left reads a twin that has -1."""
+def _any_of(indicator: Indicator, queries: Queries, model: Model) -> str:
+    if len(indicator.codes) > _MOST_CATEGORIES:
+        raise ValueError(
+            f"a split names {len(indicator.codes):,} values of "
+            f"{model.features[indicator.feature]!r}, and the plugin can test at most "
+            f"{_MOST_CATEGORIES:,}. Train with a lower max_cat_threshold or fewer categories."
+        )
+    variable = _variable(queries, indicator.feature)
+    return "||".join(f"{variable}=={code}" for code in indicator.codes)
+
+
+def _with_twins(queries: Queries) -> tuple[list[Node], dict[str, str]]:
+    """`SENTINEL` goes right, so a split that sends missing values left reads a twin that has -1.
+
+    Returns the trees and each twin's expression, and adds the twins to the queries' names.
+    """
     marked = features_with_missing(queries.trees)
-    twins: dict[int, int] = {}
+    splits = (node for node in walk(queries.trees) if isinstance(node, Split))
+    twin_of = {}
+    expressions = {}
+    for feature in sorted(marked & {split.feature for split in splits if split.missing_left}):
+        variable = _variable(queries, feature)
+        name = free_name(f"{variable}_missing_low", queries.names)
+        expressions[name] = f"{variable}<={LARGEST_PRESENT:.0e}?{variable}:-1"
+        twin_of[feature] = len(queries.names)
+        queries.names.append(name)
 
     def change(node: Split | CategorySplit) -> Node:
-        assert isinstance(node, Split)
-        if node.feature not in marked:
+        if isinstance(node, CategorySplit) or node.feature not in marked:
             return node
-        if node.missing_left and node.feature not in twins:
-            variable = _variable(queries, node.feature)
-            twins[node.feature] = len(queries.names)
-            expressions[len(queries.names)] = f"{variable}>{LARGEST_PRESENT:.0e}?-1:{variable}"
-            queries.names.append(free_name(f"{variable}_missing_low", queries.names))
-        feature = twins[node.feature] if node.missing_left else node.feature
+        feature = twin_of[node.feature] if node.missing_left else node.feature
         return node._replace(feature=feature, threshold=min(node.threshold, LARGEST_PRESENT))
 
-    return with_splits(queries.trees, change)
+    return with_splits(queries.trees, change), expressions
 
 
 def _check_length(definition: str) -> None:

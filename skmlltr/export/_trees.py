@@ -53,10 +53,6 @@ class CategorySplit(NamedTuple):
 Node = Leaf | Split | CategorySplit
 
 
-class TooLargeError(ValueError):
-    """The trees are past a limit that the engines set."""
-
-
 @dataclass(frozen=True)
 class Model:
     """A named sum of trees over named features."""
@@ -147,7 +143,7 @@ def _only_lightgbm(parameter: str) -> ValueError:
 
 def check_depth(depth: int) -> None:
     if depth > MAX_DEPTH:
-        raise TooLargeError(
+        raise ValueError(
             f"a tree would be over {MAX_DEPTH} levels deep. "
             "Train with max_depth, or use the format 'lightgbm'."
         )

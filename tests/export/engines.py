@@ -66,9 +66,9 @@ def feature_set(path):
 
 def derived(expression, values):
     """The two forms of Lucene expression that the export writes."""
-    if twin := re.fullmatch(r"([A-Za-z_]\w*)>([\de+]+)\?-1:\1", expression, re.ASCII):
+    if twin := re.fullmatch(r"([A-Za-z_]\w*)<=([\de+]+)\?\1:-1", expression, re.ASCII):
         x = values[twin[1]]
-        return np.where(x.astype(float) > float(twin[2]), single(-1), x)
+        return np.where(x.astype(float) <= float(twin[2]), x, single(-1))
     tests = (re.fullmatch(r"([A-Za-z_]\w*)==(\d+)", t, re.ASCII) for t in expression.split("||"))
     return single(np.any([values[test[1]] == int(test[2]) for test in tests], axis=0))
 

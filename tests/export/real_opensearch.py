@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from skmlltr.export import _opensearch, export_model
+from skmlltr.export import export_model
 from tests.export import engines, real
 from tests.export.handwritten import Handwritten
 from tests.export.real import TYPES, N, blocks, call, shell
@@ -137,6 +137,7 @@ def test_opensearch_gives_predicts_scores(port, indexed, fitted, folder):
     index, X = indexed
     serving = json.loads((folder / "serving.json").read_text())
     assert list(serving["bins"]) == ["balance", "listed", "stock"]
+    assert "price_missing_low" in (folder / "shop_v1.features.json").read_text()
     assert_scores(port, index, serving, fitted[0].predict(X))
 
 
@@ -179,12 +180,13 @@ def test_an_upload_leaves_the_live_model_as_it_is(port, fitted, folder, products
     assert_scores(port, "products", live, fitted[0].predict(products))
 
 
-def test_a_model_too_large_for_copies(port, fitted, folder, products, tmp_path, monkeypatch):
-    monkeypatch.setattr(_opensearch, "_MOST_COPIED_NODES", 1)
-    serving = export_model(fitted[0], tmp_path / "large.json", format="opensearch")
-    assert "price_missing_low" in Path(serving["feature_set"]).read_text()
-    upload(port, tmp_path / "large.json")
-    assert_scores(port, "products", serving, fitted[0].predict(products))
+def test_the_longest_split_allowed(port, folder, tmp_path):
+    tree = (0, set(range(0, 2000, 2)), "right", 0.0, 1.0)
+    ranker = Handwritten().fit([tree], names=["shop"], categories={0: [*range(2000)]})
+    serving = export_model(ranker, tmp_path / "long.json", format="opensearch")
+    upload(port, tmp_path / "long.json")
+    create(port, "shops", {"shop": "integer"}, [{"shop": shop} for shop in (0, 1, 1998, 1999)])
+    assert_scores(port, "shops", serving, [0, 1, 0, 1])
 
 
 def test_a_feature_that_is_not_a_field(port, folder, products, tmp_path):

@@ -31,7 +31,8 @@ def test_a_default_model_with_three_categorical_features_stays_small(fitted, tmp
     assert_same_scores(*fitted, "elasticsearch", tmp_path)
     assert path.read_text().count("node_index") < 60_000
     assert_same_scores(*fitted, "opensearch", tmp_path)
-    assert path.read_text().count("nodeid") < 60_000
+    nodes = sum(2 * tree["num_leaves"] - 1 for tree in fitted[0].booster_.dump_model()["tree_info"])
+    assert path.read_text().count("nodeid") == nodes + 1  # and the constant tree
     # Each query counts against Lucene's 1,024 clauses, and an expression does not.
     languages = [feature["template_language"] for feature in engines.feature_set(path)]
     assert languages.count("mustache") == 4
@@ -103,7 +104,14 @@ def test_nodes_and_features_both_fill_the_cache(tmp_path):
         export_model(many_nodes, tmp_path / "m", format="opensearch", cache_mb=0.3)
     export_model(many_nodes, tmp_path / "m", format="opensearch", cache_mb=0.32)
     long_feature = Handwritten().fit(
-        [(0, set(range(2700)), "right", 0, 1)], names=["x" * 1000], categories={0: [*range(2700)]}
+        [(0, set(range(900)), "right", 0, 1)], names=["x" * 3000], categories={0: [*range(900)]}
     )
     with pytest.raises(ValueError, match=r"caches 10 MB.* ltr.caches.max_mem to 11mb"):
         export_model(long_feature, tmp_path / "m", format="opensearch")
+
+
+def test_a_split_too_long_for_the_plugins_compiler_is_refused(tmp_path):
+    tree = (0, set(range(1001)), "right", 0, 1)
+    ranker = Handwritten().fit([tree], names=["shop"], categories={0: [*range(2000)]})
+    with pytest.raises(ValueError, match=r"1,001 values of 'shop'.* max_cat_threshold"):
+        export_model(ranker, tmp_path / "m", format="opensearch")

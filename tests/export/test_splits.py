@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skmlltr.export import _opensearch, _ranklib, export_model
+from skmlltr.export import _ranklib, export_model
 from skmlltr.export._export import FORMATS
 from tests.export import engines
 from tests.export.handwritten import DECISION_TYPES, Handwritten, around, assert_same_scores
@@ -210,13 +210,6 @@ def nested(test, missing, n_features):
     return tree
 
 
-@pytest.fixture
-def small_limit(monkeypatch):
-    monkeypatch.setattr(_ranklib, "_MOST_COPIED_NODES", 2000)
-    monkeypatch.setattr(_opensearch, "_MOST_COPIED_NODES", 2000)
-
-
-@pytest.mark.usefixtures("small_limit")
 @every_format
 def test_categories_that_would_multiply_without_end(format, tmp_path):
     categories = {feature: list(range(8)) for feature in range(30)}
@@ -224,16 +217,9 @@ def test_categories_that_would_multiply_without_end(format, tmp_path):
     assert_same_scores(ranker, 2 + np.eye(31, 30), format, tmp_path)
 
 
-@pytest.mark.usefixtures("small_limit")
-def test_missing_values_that_would_multiply_without_end(tmp_path):
+def test_missing_values_that_would_multiply_without_end(tmp_path, monkeypatch):
+    monkeypatch.setattr(_ranklib, "_MOST_COPIED_NODES", 2000)
     ranker, path = Handwritten().fit([nested(0.5, "left", 40)], 40), tmp_path / "model"
     with pytest.raises(ValueError, match="cannot test for missing values"):
         export_model(ranker, path, format="ranklib")
     assert_same_scores(ranker, np.where(np.eye(41, 40), 1.0, np.nan), "opensearch", tmp_path)
-
-
-@given(st.lists(random_trees, min_size=1, max_size=3))
-def test_random_trees_in_opensearch_without_any_copy(tmp_path_factory, trees):
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(_opensearch, "_MOST_COPIED_NODES", 1)
-        assert_same_scores(*with_rows(trees), "opensearch", tmp_path_factory.mktemp("random"))
