@@ -5,13 +5,6 @@ const MOST_WHISKERS = 30; // more candidates get a band
 const STRETCH = 0.02; // a share's axis is even up to here, and shrinks beyond, so that the whole curve fits
 const SHARE_TICKS = [0, 0.02, 0.1, 0.5, 0.05, 0.01, 0.2, 1, 0.005, 0.002, 0.001]; // the first get room first
 
-function svg(tag, attributes, ...children) {
-  const node = document.createElementNS("http://www.w3.org/2000/svg", tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
-
 function evenTicks(low, high, count) {
   const rough = (high - low) / count || 1;
   const power = 10 ** Math.floor(Math.log10(rough));
@@ -41,16 +34,7 @@ function acrossOf(limit) {
   const line = { max_drop: limit.amount, min_gain: -limit.amount }[limit.kind] ?? position(limit.amount);
   const where = Number.isInteger(limit.place) ? placeWords({ limit, segments }) : "";
   const title = `${base ? labelName(limit.label) : unitOf(axisOf(limit))}${where}`;
-  return {
-    isShare: base !== 0,
-    of: (picks) => position(levelAt(picks)),
-    position,
-    words,
-    line,
-    title,
-    segments,
-    reference,
-  };
+  return { isShare: base !== 0, of: (picks) => position(levelAt(picks)), position, words, line, title };
 }
 
 // For each candidate, the checks that it fails if it is used for every search.
@@ -64,7 +48,7 @@ function missesOf({ checks, levels }) {
 }
 
 function missedWords(misses) {
-  const subjects = [...new Set(misses.map((check) => `${labelName(check.limit.label)}${placeWords(check)}`))];
+  const subjects = [...new Set(misses.map(subjectWords))];
   return listed(subjects.length > 3 ? [...subjects.slice(0, 2), `${subjects.length - 2} others`] : subjects);
 }
 
@@ -87,9 +71,10 @@ function pointsOf(view, limit, across) {
     x: across.of(choice.picks),
     ...gainAt(choice.picks, choice.certificate.gain),
     name: isKept ? "The nearest" : "The choice",
+    kind: isKept ? "chosen nearest" : "chosen",
+    why: view.row < 0 ? `It is bolder in one ${SEGMENT} than in another, so it is none of the other points.` : "",
   };
-  chosen.why = view.row < 0 ? `It is bolder in one ${SEGMENT} than in another, so it is none of the other points.` : "";
-  return { points, chosen, isKept };
+  return { points, chosen };
 }
 
 function bandOf(points, x, y) {
@@ -113,115 +98,109 @@ function acrossTicks(across, x) {
   return ticks;
 }
 
-function drawChart(view, limit) {
-  const { goal, choice, baseline } = view;
-  const chart = byId("chart");
-  const width = chart.clientWidth || 640;
-  const height = Math.min(330, Math.max(240, 0.55 * width));
-  const right = width - MARGIN.right;
-  const bottom = height - MARGIN.bottom;
-  const across = acrossOf(limit);
-  const { points, chosen, isKept } = pointsOf(view, limit, across);
-  const origin = baseline === null ? [] : [{ x: across.of(everywhere(baseline)), amount: 0, interval: [] }];
-  const every = [...points, chosen, ...origin];
-  const warp = across.isShare ? (share) => Math.asinh(share / STRETCH) : undefined;
-  const x = scaleOf([...every.map((point) => point.x), across.line], MARGIN.left, right, warp);
-  const y = scaleOf(
-    every.flatMap((point) => [point.amount, ...point.interval]),
-    bottom,
-    MARGIN.top,
-  );
-  const line = (name, x1, y1, x2, y2) => svg("line", { class: name, x1, y1, x2, y2 });
-  const text = (name, atX, atY, words) => svg("text", { class: name, x: atX, y: atY }, words);
-  const whisker = (name, { x: at, interval }) =>
-    interval.every(Number.isFinite) ? [line(name, x(at), y(interval[0]), x(at), y(interval[1]))] : [];
-  const sign = data.axes[goal.primary].sign;
+const svgLine = (name, x1, y1, x2, y2) => svg("line", { class: name, x1, y1, x2, y2 });
+const svgText = (name, x, y, words) => svg("text", { class: name, x, y }, words);
+
+// The grid, the ticks and the limit's line. With `isChange`, the upright axis is measured from a baseline.
+function axesOf({ x, y, right, bottom }, across, primary, isChange) {
+  const nodes = [];
   const format = {
     notation: "compact",
     maximumSignificantDigits: 4,
-    signDisplay: origin.length ? "exceptZero" : "negative",
+    signDisplay: isChange ? "exceptZero" : "negative",
   };
-  const nodes = [];
-
   for (const tick of evenTicks(y.low, y.high, 6)) {
-    const number = (sign * tick).toLocaleString("en", format);
-    nodes.push(line(tick ? "grid" : "zero", MARGIN.left, y(tick), right, y(tick)));
-    nodes.push(text("end", MARGIN.left - 8, y(tick) + 4, number.replace("-", "\u2212")));
+    const number = (data.axes[primary].sign * tick).toLocaleString("en", format);
+    nodes.push(svgLine(tick ? "grid" : "zero", MARGIN.left, y(tick), right, y(tick)));
+    nodes.push(svgText("end", MARGIN.left - 8, y(tick) + 4, number.replace("-", "\u2212")));
   }
   for (const tick of acrossTicks(across, x)) {
-    nodes.push(
-      line("zero", x(tick), bottom, x(tick), bottom + 5),
-      text("middle", x(tick), bottom + 19, across.words(tick).replace(/\.?0+%/, "%")),
-    );
+    nodes.push(svgLine("zero", x(tick), bottom, x(tick), bottom + 5));
+    nodes.push(svgText("middle", x(tick), bottom + 19, across.words(tick).replace(/\.?0+%/, "%")));
   }
-  byId("up").textContent = `${origin.length ? "Change in " : ""}${unitOf(goal.primary)}`;
-  byId("across").textContent = across.isShare
-    ? `Change in ${across.title}, with small changes drawn wider`
-    : across.title;
-  if (Number.isFinite(across.line)) {
-    const at = x(across.line);
-    nodes.push(svg("rect", { class: "beyond", x: at, y: MARGIN.top, width: right - at, height: bottom - MARGIN.top }));
-    nodes.push(line("limit", at, MARGIN.top, at, bottom));
-    nodes.push(
-      at > right - 80
-        ? text("limit end", at - 6, MARGIN.top + 14, "your limit")
-        : text("limit", at + 6, MARGIN.top + 14, "your limit"),
-    );
-  }
-  const isFew = points.length <= MOST_WHISKERS;
-  nodes.push(...(isFew ? points.flatMap((point) => whisker("interval", point)) : [bandOf(points, x, y)]));
-  for (const point of points)
-    nodes.push(
-      svg("circle", { class: `point ${point.kind}`, cx: x(point.x), cy: y(point.amount), r: isFew ? 5 : 2.8 }),
-    );
-  for (const point of origin)
-    nodes.push(svg("path", { class: "origin", d: `M${x(point.x)},${y(0) - 7} l7,7 -7,7 -7,-7z` }));
+  if (!Number.isFinite(across.line)) return nodes;
+  const at = x(across.line);
+  const hasRoom = at <= right - 80; // for the words, to the right of the line
+  nodes.push(svg("rect", { class: "beyond", x: at, y: MARGIN.top, width: right - at, height: bottom - MARGIN.top }));
+  nodes.push(svgLine("limit", at, MARGIN.top, at, bottom));
+  nodes.push(svgText(hasRoom ? "limit" : "limit end", hasRoom ? at + 6 : at - 6, MARGIN.top + 14, "your limit"));
+  return nodes;
+}
 
-  const record = choice.certificate.limits.find((one) => one.limit === limit && limit.place !== "each");
-  const marks = whisker("", chosen);
-  if (record)
-    marks.push(line("", x(chosen.x), y(chosen.amount), x(across.position(worstOf(record))), y(chosen.amount)));
-  marks.push(svg("circle", { cx: x(chosen.x), cy: y(chosen.amount), r: 7 }));
-  const ring = svg("circle", { class: "ring", r: 10 });
-  chart.setAttribute("viewBox", `0 0 ${width} ${height}`);
-  chart.replaceChildren(...nodes, svg("g", { class: isKept ? "chosen nearest" : "chosen" }, ...marks), ring);
+function showLegend({ goal, baseline }, limit, points, chosen) {
+  const ofKind = (kind) => points.filter((point) => point.kind === kind);
+  const otherMisses = ofKind("fails-other").flatMap(({ misses }) => misses);
+  const keys = [[chosen.kind, chosen.name]];
+  if (baseline !== null) keys.push(["origin", rankingName(baseline, goal)]);
+  if (ofKind("passes").length) keys.push(["passes", "Keeps every limit"]);
+  if (ofKind("fails").length) keys.push(["fails", `Risks the limit on ${labelName(limit.label)}`]);
+  if (otherMisses.length) keys.push(["fails-other", `Risks the limit on ${missedWords(otherMisses)}`]);
+  if (baseline !== null) keys.push(["band", `${percent(USUAL_INTERVAL)} interval`]);
+  const itemOf = ([kind, words]) => element("li", {}, element("i", { class: `key ${kind}` }), words);
+  byId("legend").replaceChildren(...keys.map(itemOf));
+}
 
-  const others = points.filter(({ kind }) => kind === "fails-other").flatMap(({ misses }) => misses);
-  const key = (name, words) => element("li", {}, element("i", { class: `key ${name}` }), words);
-  byId("legend").replaceChildren(
-    key(isKept ? "chosen nearest" : "chosen", chosen.name),
-    ...origin.map(() => key("origin", rankingName(baseline, goal))),
-    ...(points.some(({ kind }) => kind === "passes") ? [key("passes", "Keeps every limit")] : []),
-    ...(points.some(({ kind }) => kind === "fails")
-      ? [key("fails", `Risks the limit on ${labelName(limit.label)}`)]
-      : []),
-    ...(others.length ? [key("fails-other", `Risks the limit on ${missedWords(others)}`)] : []),
-    ...origin.map(() => key("band", `${percent(USUAL_INTERVAL)} interval`)),
-  );
-
+// Rings and describes one point: the choice, and then any that the pointer or the arrow keys pick.
+function followPointer({ goal, baseline }, { x, y }, across, points, chosen) {
+  const chart = byId("chart");
+  const ring = chart.appendChild(svg("circle", { class: "ring", r: 10 }));
   const stops = [chosen, ...points].sort((a, b) => a.x - b.x);
   let current;
-  function point(at) {
-    current = at;
-    ring.setAttribute("cx", x(at.x));
-    ring.setAttribute("cy", y(at.amount));
-    const interval = origin.length ? ` (${amountRange(at.interval, goal.primary)})` : "";
-    const gain = `${amountWords(at.amount, goal.primary)} ${unitOf(goal.primary)}${interval}`;
-    byId("readout").textContent = `${at.name}: ${gain}; ${across.title} ${across.words(at.x)}. ${at.why}`;
+  function pick(point) {
+    current = point;
+    filled(ring, { cx: x(point.x), cy: y(point.amount) });
+    const interval = baseline === null ? "" : ` (${amountRange(point.interval, goal.primary)})`;
+    const gain = `${amountWords(point.amount, goal.primary)} ${unitOf(goal.primary)}${interval}`;
+    byId("readout").textContent = `${point.name}: ${gain}; ${across.title} ${across.words(point.x)}. ${point.why}`;
   }
-  point(chosen);
-  chart.onpointermove = chart.onpointerdown = (event) => {
+  pick(chosen);
+  chart.onpointermove = chart.onpointerdown = ({ clientX, clientY }) => {
     const box = chart.getBoundingClientRect();
-    point(
-      stops[
-        argmin(stops.map((at) => Math.hypot(box.x + x(at.x) - event.clientX, box.y + y(at.amount) - event.clientY)))
-      ],
-    );
+    const distances = stops.map((point) => Math.hypot(box.x + x(point.x) - clientX, box.y + y(point.amount) - clientY));
+    pick(stops[argmin(distances)]);
   };
   chart.onkeydown = (event) => {
     const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
     if (!step) return;
     event.preventDefault();
-    point(stops[stops.indexOf(current) + step] ?? current);
+    pick(stops[stops.indexOf(current) + step] ?? current);
   };
+}
+
+function drawChart(view, limit) {
+  const { goal, choice, baseline } = view;
+  const chart = byId("chart");
+  const width = chart.clientWidth || 640;
+  const height = Math.min(330, Math.max(240, 0.55 * width));
+  const across = acrossOf(limit);
+  const { points, chosen } = pointsOf(view, limit, across);
+  const origin = baseline === null ? null : { x: across.of(everywhere(baseline)), amount: 0, interval: [] };
+  const every = [...points, chosen, origin].filter(Boolean);
+  const heights = every.flatMap((point) => [point.amount, ...point.interval]);
+  const warp = across.isShare ? (share) => Math.asinh(share / STRETCH) : undefined;
+  const right = width - MARGIN.right;
+  const bottom = height - MARGIN.bottom;
+  const x = scaleOf([...every.map((point) => point.x), across.line], MARGIN.left, right, warp);
+  const y = scaleOf(heights, bottom, MARGIN.top);
+  const whisker = (name, { x: at, interval }) =>
+    interval.every(Number.isFinite) ? [svgLine(name, x(at), y(interval[0]), x(at), y(interval[1]))] : [];
+  const dot = (name, point, r) => svg("circle", { class: name, cx: x(point.x), cy: y(point.amount), r });
+
+  const nodes = axesOf({ x, y, right, bottom }, across, goal.primary, Boolean(origin));
+  const isFew = points.length <= MOST_WHISKERS;
+  nodes.push(...(isFew ? points.flatMap((point) => whisker("interval", point)) : [bandOf(points, x, y)]));
+  nodes.push(...points.map((point) => dot(`point ${point.kind}`, point, isFew ? 5 : 2.8)));
+  if (origin) nodes.push(svg("path", { class: "origin", d: `M${x(origin.x)},${y(0) - 7} l7,7 -7,7 -7,-7z` }));
+  const record = choice.certificate.limits.find((one) => one.limit === limit && limit.place !== "each");
+  const marks = whisker("", chosen);
+  const level = y(chosen.amount);
+  if (record) marks.push(svgLine("", x(chosen.x), level, x(across.position(worstOf(record))), level));
+  chart.setAttribute("viewBox", `0 0 ${width} ${height}`);
+  chart.replaceChildren(...nodes, svg("g", { class: chosen.kind }, ...marks, dot("", chosen, 7)));
+
+  byId("up").textContent = `${origin ? "Change in " : ""}${unitOf(goal.primary)}`;
+  const stretched = `Change in ${across.title}, with small changes drawn wider`;
+  byId("across").textContent = across.isShare ? stretched : across.title;
+  showLegend(view, limit, points, chosen);
+  followPointer(view, { x, y }, across, points, chosen);
 }

@@ -15,10 +15,8 @@ const isBar = ({ kind, label, place = "all" }, primary = data.opening.primary) =
   kind === "min_gain" && String(label) === String(primary) && place === "all";
 
 function typedNumber(limit) {
-  const text = limit.amount
-    .trim()
-    .replace("\u2212", "-")
-    .replace(isRelative(limit) ? /\s*%$/ : /$/, "");
+  const typed = limit.amount.trim().replace("\u2212", "-");
+  const text = isRelative(limit) ? typed.replace(/\s*%$/, "") : typed;
   const about = `The limit on ${labelName(limit.label)}`;
   if (/^-?[1-9]\d{0,2},\d{3}$/.test(text)) {
     throw new Refusal(`${about} could mean ${text.replace(",", "")} or ${text.replace(",", ".")}. Type one of these.`);
@@ -112,7 +110,9 @@ function stateAt(address) {
 const shellWord = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
 const listItem = (text) => (/[,"\r\n]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text);
 
-// In pieces, between which a line may break.
+// A command is shown in pieces, between which a line may break.
+const shellPieces = (...pieces) => pieces.map((words) => words.map(shellWord).join(" "));
+
 function selectCommand({ primary, stated, confidence }, file) {
   const limits = stated.map((limit) => {
     const where = { all: "", each: "@each" }[limit.place] ?? `@${data.segments[limit.place]}`;
@@ -120,7 +120,7 @@ function selectCommand({ primary, stated, confidence }, file) {
     return [`--${limit.kind.replace("_", "-")}`, listItem(item)];
   });
   const pieces = [["--primary", data.labels[primary]], ...limits, ["--confidence", String(confidence ?? "none")]];
-  return [data.select, ...pieces, ["--out", file]].map((words) => words.map(shellWord).join(" "));
+  return shellPieces(data.select, ...pieces, ["--out", file]);
 }
 
 function selectCall({ primary, stated, confidence }) {
@@ -132,9 +132,6 @@ function selectCall({ primary, stated, confidence }) {
     const byLabel = [...Map.groupBy(limits, ({ label }) => data.labels[label])];
     return `${kind}=${dict(byLabel.map(([label, own]) => [label, amounts(own)]))},`;
   });
-  return [
-    `sweep.select(primary=${JSON.stringify(data.labels[primary])},`,
-    ...settings,
-    `confidence=${confidence ?? "None"})`,
-  ];
+  const opening = `sweep.select(primary=${JSON.stringify(data.labels[primary])},`;
+  return [opening, ...settings, `confidence=${confidence ?? "None"})`];
 }

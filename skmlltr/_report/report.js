@@ -3,6 +3,7 @@
 const SLIDER_STOPS = [0, 0.1, 0.2, 0.3, 0.5, 0.75, 1, 1.5, 2, 2.5, 3, 4, 5, 6, 8, 10, 12, 15, 20, 25, 30, 40, 50];
 const USUAL_DROPS = [0.5, 1, 2, 5, 10, 20];
 const PAUSE = 800; // milliseconds without a key, after which Back returns to what was typed
+const SECTIONS = [showSummary, showWarnings, showLimits, showBreakdowns, showModels, showCommands, showTechnical];
 
 let state;
 let active = 0; // the limit that was touched last, which the chart follows
@@ -95,35 +96,24 @@ async function showAlternatives(own, limit) {
   if (at < 0) return;
   const amounts = [...new Set([...amountsToTry(limit), limit.number])].sort((a, b) => a - b);
   const rows = amounts.map((number) => {
-    const button = element(
-      "button",
-      { type: "button", "data-try": number, "data-limit": at, "data-key": `try ${number}` },
-      limitAmount({ ...limit, number }),
-    );
+    const attributes = { type: "button", "data-try": number, "data-limit": at, "data-key": `try ${number}` };
+    const button = element("button", attributes, limitAmount({ ...limit, number }));
     return { cells: [[button], ["\u2026"], [""], [badge("\u2026", "")]], isCurrent: number === limit.number };
   });
   const where = limit.place === "each" ? ` in each ${SEGMENT}` : placeWords({ limit, segments: [limit.place] });
-  const titles = [
-    `If ${labelName(limit.label)}${where} ${KIND_WORDS[limit.kind]}`,
-    unitOf(goal.primary),
-    "Interval",
-    "Verdict",
-  ];
-  box.replaceChildren(table(titles, rows));
+  const condition = `If ${labelName(limit.label)}${where} ${KIND_WORDS[limit.kind]}`;
+  box.replaceChildren(table([condition, unitOf(goal.primary), "Interval", "Verdict"], rows));
   const cells = [...box.querySelectorAll("tbody tr")].map((row) => row.cells);
   for (const [row, number] of amounts.entries()) {
     await new Promise((resume) => setTimeout(resume));
     if (view !== own) return;
-    const { verdict, gain } = outcomeOf({
-      ...state,
-      limits: state.limits.with(at, { ...state.limits[at], amount: String(number) }),
-    });
+    const limits = state.limits.with(at, { ...state.limits[at], amount: String(number) });
+    const { verdict, gain } = outcomeOf({ ...state, limits });
     const isOffered = gain && verdict !== "keep";
-    cells[row][1].replaceChildren(
-      isOffered ? element("span", { class: "change" }, amountWords(gain.amount, goal.primary)) : "no gain",
-    );
+    const change = isOffered && element("span", { class: "change" }, amountWords(gain.amount, goal.primary));
+    cells[row][1].replaceChildren(change || "no gain");
     cells[row][2].replaceChildren(isOffered ? amountRange(gain.interval, goal.primary) : "");
-    cells[row][3].replaceChildren(badge(VERDICT_WORDS[verdict], verdict));
+    cells[row][3].replaceChildren(verdictBadge(verdict));
   }
   box.ariaBusy = "false";
 }
@@ -154,20 +144,7 @@ function show() {
     byId("problem").textContent = error.message;
     return;
   }
-  for (const section of [
-    showSummary,
-    showWarnings,
-    showLimits,
-    showBreakdowns,
-    showModels,
-    showCommands,
-    showTechnical,
-  ])
-    section(view);
-  byId("status").replaceChildren(
-    badge(VERDICT_WORDS[view.choice.certificate.verdict], view.choice.certificate.verdict),
-    byId("reason").textContent,
-  );
+  for (const showSection of SECTIONS) showSection(view);
   const limit = showCurve();
   if (limit) showAlternatives(view, limit);
 }

@@ -14,6 +14,7 @@ from skmlltr._data.groups import BATCHES
 from skmlltr._measures.scoring import Axis
 from skmlltr._report.packing import packed, packed_figures
 from skmlltr._report.segments import MIN_QUERIES, Breakdown
+from skmlltr._support.names import counted
 
 _EXAMPLE_DROP = 0.02
 _CONSTANTS = {
@@ -74,7 +75,7 @@ class Report:
         )
         template = environment.get_template("report.html")
         data = self._data() if len(self.evaluation.candidates) else None
-        return template.render(report=self, constants=_CONSTANTS, data=data)
+        return template.render(report=self, constants=_CONSTANTS, data=data, counted=counted)
 
     def _data(self) -> dict[str, object]:
         """All that the script knows. It names labels and segments by their positions."""

@@ -2,16 +2,17 @@
 
 const byId = (id) => document.getElementById(id);
 
-function element(tag, attributes, ...children) {
-  const node = document.createElement(tag);
+function filled(node, attributes, ...children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
   node.append(...children);
   return node;
 }
 
+const element = (tag, ...content) => filled(document.createElement(tag), ...content);
+const svg = (tag, ...content) => filled(document.createElementNS("http://www.w3.org/2000/svg", tag), ...content);
 const small = (words) => element("small", {}, words);
 const badge = (words, tone) => element("span", { class: `badge ${tone}` }, words);
-const VERDICT_WORDS = { ship: "Ship", keep: "Keep", unclear: "Unclear" };
+const verdictBadge = (verdict) => badge({ ship: "Ship", keep: "Keep", unclear: "Unclear" }[verdict], verdict);
 
 // A row is {cells, isCurrent}, and a cell is a list of texts and nodes.
 function table(titles, rows) {
@@ -46,99 +47,73 @@ function showVerdict(verdict, headline, reason) {
   byId("reason").textContent = reason;
 }
 
-function showTile(id, title, value, ...notes) {
-  byId(id).replaceChildren(
-    element("dt", {}, title),
-    element("dd", {}, element("strong", {}, value), ...notes.map(small)),
-  );
+// A tile is its title, its figure and any notes.
+function showTile(id, [title, value, ...notes]) {
+  const figureAndNotes = element("dd", {}, element("strong", {}, value), ...notes.map(small));
+  byId(id).replaceChildren(element("dt", {}, title), figureAndNotes);
 }
 
-function showSummary({ goal, choice, name, baseline }) {
-  const { verdict, gain, limits } = choice.certificate;
+function gainTile({ goal, choice, name, baseline }) {
+  const { verdict, gain } = choice.certificate;
   const { primary } = goal;
-  showVerdict(verdict, ...verdictWords(choice, goal, name));
-  if (gain) {
-    const share = gain.base ? `${betterBy(gain.amount / Math.abs(gain.base))}: ` : "";
-    const interval = `${percent(gain.confidence)} interval: ${amountRange(gain.interval, primary)}`;
-    const levels = `${share}${figure(gain.reached, primary)}, against ${figure(gain.base, primary)} for ${rankingName(baseline, goal)}`;
-    showTile(
-      "gain",
-      `${unitOf(primary)}${verdict === "keep" ? `, with ${name}` : ""}`,
-      amountWords(gain.amount, primary),
-      interval,
-      levels,
-    );
-  } else {
-    showTile(
-      "gain",
-      unitOf(primary),
-      figure(primaryLevels(goal, [choice.picks])[0].mean, primary),
-      "There is nothing to compare it with.",
-    );
+  if (!gain) {
+    const level = primaryLevels(goal, [choice.picks])[0].mean;
+    return [unitOf(primary), figure(level, primary), "There is nothing to compare it with."];
   }
+  const title = `${unitOf(primary)}${verdict === "keep" ? `, with ${name}` : ""}`;
+  const interval = `${percent(gain.confidence)} interval: ${amountRange(gain.interval, primary)}`;
+  const share = gain.base ? `${betterBy(gain.amount / Math.abs(gain.base))}: ` : "";
+  const levels = `${figure(gain.reached, primary)}, against ${figure(gain.base, primary)}`;
+  return [title, amountWords(gain.amount, primary), interval, `${share}${levels} for ${rankingName(baseline, goal)}`];
+}
 
-  const nHolding = limits.filter(({ status }) => status === "holds").length;
+function limitsTile({ limits }) {
+  if (!limits.length) return ["limits", "None", "Add one below."];
   const tightest = limits[argmin(limits.map(({ slack, level }) => slack.spare(level) / slack.rounding))];
-  if (limits.length === 1) {
-    const worst = Number.isFinite(tightest.slack.margin(tightest.level))
-      ? levelWords(tightest, worstOf(tightest))
-      : "unknown";
-    const title = `${labelName(tightest.limit.label)}${placeWords(tightest)}`;
-    showTile(
-      "kept",
-      title,
-      levelWords(tightest, tightest.reached),
-      `At worst: ${worst}`,
-      `It ${KIND_WORDS[tightest.limit.kind]} ${limitAmount(tightest.limit)}`,
-    );
-  } else if (limits.length) {
-    const closest = `${labelName(tightest.limit.label)}${placeWords(tightest)}, ${levelWords(tightest, tightest.reached)}`;
-    showTile("kept", "limits that hold", `${nHolding} of ${limits.length}`, `The tightest: ${closest}`);
-  } else {
-    showTile("kept", "limits", "None", "Add one below.");
-  }
+  const subject = subjectWords(tightest);
+  const reached = levelWords(tightest, tightest.reached);
+  if (limits.length === 1) return [subject, reached, `At worst: ${worstWords(tightest)}`, `It ${askedWords(tightest)}`];
+  const nHolding = limits.filter(({ status }) => status === "holds").length;
+  return ["limits that hold", `${nHolding} of ${limits.length}`, `The tightest: ${subject}, ${reached}`];
+}
 
-  const size = choice.certificate.abTestSize;
-  if (size === null || verdict === "keep") {
-    showTile("test", "A/B test", "None", gain ? "There is no model worth testing." : "Its size depends on the gain.");
-  } else {
-    const units = `${data.nUsers ? "users" : "searches"} on each side`;
-    showTile(
-      "test",
-      "A/B test",
-      Math.round(size).toLocaleString("en", { maximumSignificantDigits: 2, roundingMode: "halfEven" }),
-      units,
-      "would show this gain 4 times in 5",
-    );
+function testTile({ verdict, gain, abTestSize }) {
+  if (abTestSize === null || verdict === "keep") {
+    return ["A/B test", "None", gain ? "There is no model worth testing." : "Its size depends on the gain."];
   }
+  const size = Math.round(abTestSize).toLocaleString("en", { maximumSignificantDigits: 2, roundingMode: "halfEven" });
+  const [one, many] = data.nUsers ? ["user", "users"] : ["search", "searches"];
+  return ["A/B test", size, `${size === "1" ? one : many} on each side`, "would show this gain 4 times in 5"];
+}
+
+function showSummary(view) {
+  const { certificate } = view.choice;
+  showVerdict(certificate.verdict, ...verdictWords(view.choice, view.goal, view.name));
+  showTile("gain", gainTile(view));
+  showTile("kept", limitsTile(certificate));
+  showTile("test", testTile(certificate));
+  byId("status").replaceChildren(verdictBadge(certificate.verdict), byId("reason").textContent);
 }
 
 function showWarnings({ goal, choice, row }) {
   const lines = [];
-  const warned = range(data.models.length)
-    .filter((at) => data.models[at].warning)
-    .sort((a, b) => (b === row) - (a === row));
+  const warned = range(data.models.length).filter((at) => data.models[at].warning);
+  warned.sort((a, b) => (b === row) - (a === row));
   for (const [warning, own] of Map.groupBy(warned, (at) => data.models[at].warning)) {
-    lines.push(
-      `${listed(own.map((at) => isolated(data.models[at].name) + (at === row ? " (shown above)" : "")))}: ${warning}`,
-    );
+    const names = own.map((at) => isolated(data.models[at].name) + (at === row ? " (shown above)" : ""));
+    lines.push(`${listed(names)}: ${warning}`);
   }
   for (const label of range(data.labels.length).filter((at) => data.axes[at].confounded)) {
-    lines.push(
-      `The log cannot tell whether ${labelName(label)} comes from a result or from its place on the page, so its figures are a guess.`,
-    );
+    lines.push(`The ${confoundedWords(labelName(label))}, so its figures are a guess.`);
   }
   for (const label of data.references.length ? limitedLabels(goal).filter((at) => data.earlier[at] !== null) : []) {
     const [{ amount, base }] = changesOf(label, [choice.picks], EVERY_SEGMENT, data.references[0][1]);
     const since = (1 + data.earlier[label]) * (1 + amount / Math.abs(base)) - 1;
-    lines.push(
-      `Losses add up from one release to the next. Since the first model of this line, ${labelName(label)} is ${betterBy(since)}.`,
-    );
+    const total = `Since the first model of this line, ${labelName(label)} is ${betterBy(since)}.`;
+    lines.push(`Losses add up from one release to the next. ${total}`);
   }
-  const flattered = choice.certificate.limits.filter(
-    ({ slack }) => !slack.exact && slack.standardError < slack.bias && slack.bias < slack.mean,
-  );
-  for (const label of new Set(flattered.map(({ limit }) => limit.label))) {
+  const isFlattered = ({ slack }) => !slack.exact && slack.standardError < slack.bias && slack.bias < slack.mean;
+  for (const label of new Set(choice.certificate.limits.filter(isFlattered).map(({ limit }) => limit.label))) {
     lines.push(`These searches may make ${labelName(label)} look better than it is. Its worst case allows for that.`);
   }
   byId("own-warnings").replaceChildren(...lines.map((line) => element("li", {}, line)));
@@ -146,27 +121,18 @@ function showWarnings({ goal, choice, row }) {
 }
 
 function showLimits({ goal, choice, name }) {
-  const { limits } = choice.certificate;
   const tones = { broken: ["Broken", "keep"], unclear: ["Not sure", "unclear"], holds: ["Holds", "ship"] };
   const rank = ({ status }) => Object.keys(tones).indexOf(status);
-  const rows = limits
-    .toSorted((a, b) => rank(a) - rank(b))
-    .map((record) => {
-      const { limit, segments, reference, slack, level } = record;
-      const about = [counted(sampleOf(segments, axisOf(limit)).count, "search", "searches")];
-      if (reference !== null) about.push(`against ${rankingName(reference, goal)}`);
-      if (limit.place === "each" && segments.length > 1) about.push(segments.map(segmentName).join(", "));
-      const worst = Number.isFinite(slack.margin(level)) ? levelWords(record, worstOf(record)) : "unknown";
-      return {
-        cells: [
-          [limitWords(record), small(about.join(" · "))],
-          [levelWords(record, record.reached)],
-          [worst],
-          [badge(...tones[record.status])],
-        ],
-      };
-    });
-  byId("limits").hidden = !limits.length;
+  const worstFirst = choice.certificate.limits.toSorted((a, b) => rank(a) - rank(b));
+  const rows = worstFirst.map((record) => {
+    const { limit, segments, reference, reached, status } = record;
+    const about = [searches(sampleOf(segments, axisOf(limit)).count)];
+    if (reference !== null) about.push(`against ${rankingName(reference, goal)}`);
+    if (limit.place === "each" && segments.length > 1) about.push(segments.map(segmentName).join(", "));
+    const title = [limitWords(record), small(about.join(" · "))];
+    return { cells: [title, [levelWords(record, reached)], [worstWords(record)], [badge(...tones[status])]] };
+  });
+  byId("limits").hidden = !rows.length;
   byId("limits-title").textContent = `Does ${name} keep the limits?`;
   byId("limits-table").replaceChildren(table(["Limit", "Estimate", "At worst", "Result"], rows));
 }
@@ -194,10 +160,8 @@ function gainBar(change, reach) {
   const bar = element("span", { class: "bar", "aria-hidden": "true" });
   if (change?.interval.every(Number.isFinite)) {
     const [low, high] = change.interval.map(at);
-    bar.append(
-      element("i", { style: `left: ${low}%; width: ${high - low}%` }),
-      element("b", { style: `left: ${at(change.amount)}%` }),
-    );
+    bar.append(element("i", { style: `left: ${low}%; width: ${high - low}%` }));
+    bar.append(element("b", { style: `left: ${at(change.amount)}%` }));
   }
   return bar;
 }
@@ -209,35 +173,24 @@ function breakdownOf(title, noun, rows, goal) {
   const lines = rows.map(({ name, size, changes }) => {
     const cells = primaryFirst(goal).map((label) => changeCell(changes[label], label, goal));
     cells[0].unshift(gainBar(changes[goal.primary], reach));
-    return { cells: [[isolated(name), small(counted(size, "search", "searches"))], ...cells] };
+    return { cells: [[isolated(name), small(searches(size))], ...cells] };
   });
-  const sentences = noun
-    ? primaryFirst(goal).map((label) => element("p", { class: "losses" }, lossSentence(label, rows, noun)))
-    : [];
-  return element(
-    "div",
-    { class: "breakdown" },
-    element("h3", {}, title),
-    ...sentences,
-    table(["", ...changeTitles(goal)], lines),
-  );
+  const sentenceOn = (label) => element("p", { class: "losses" }, lossSentence(label, rows, noun));
+  const heading = [element("h3", {}, title), ...(noun ? primaryFirst(goal).map(sentenceOn) : [])];
+  return element("div", { class: "breakdown" }, ...heading, table(["", ...changeTitles(goal)], lines));
 }
 
 function segmentRows({ choice, baseline }) {
   const sizeOf = (segment) => Math.max(...figures.counts[segment]);
   const shown = range(data.segments.length).filter((segment) => sizeOf(segment) >= MIN_QUERIES);
+  shown.sort((a, b) => sizeOf(b) - sizeOf(a));
   const confidence = bonferroni(shown.length, USUAL_INTERVAL);
-  return shown
-    .sort((a, b) => sizeOf(b) - sizeOf(a))
-    .map((segment) => ({
-      name: segmentName(segment),
-      size: sizeOf(segment),
-      changes: data.labels.map((_, label) =>
-        figures.counts[segment][label] < MIN_QUERIES
-          ? null
-          : changesOf(label, [choice.picks], [segment], baseline, confidence)[0],
-      ),
-    }));
+  return shown.map((segment) => {
+    const hasEnough = (label) => figures.counts[segment][label] >= MIN_QUERIES;
+    const changeIn = (label) => changesOf(label, [choice.picks], [segment], baseline, confidence)[0];
+    const changes = data.labels.map((_, label) => (hasEnough(label) ? changeIn(label) : null));
+    return { name: segmentName(segment), size: sizeOf(segment), changes };
+  });
 }
 
 function storedRows({ names, sizes, levels, changes }, row) {
@@ -263,14 +216,10 @@ function showBreakdowns(view) {
   if (segments.length) parts.push(breakdownOf(`By ${SEGMENT}`, "segment", segments, goal));
   for (const breakdown of data.breakdowns) {
     const title = `By ${isolated(breakdown.column)}`;
-    if (row < 0)
-      parts.push(
-        element("p", { class: "note" }, `${title}: there are no figures for a model that differs by ${SEGMENT}.`),
-      );
-    else
-      parts.push(
-        breakdownOf(title, breakdown.column === "time" ? "period" : "segment", storedRows(breakdown, row), goal),
-      );
+    const noun = breakdown.column === "time" ? "period" : "segment";
+    const note = `${title}: there are no figures for a model that differs by ${SEGMENT}.`;
+    if (row < 0) parts.push(element("p", { class: "note" }, note));
+    else parts.push(breakdownOf(title, noun, storedRows(breakdown, row), goal));
   }
   byId("where-title").textContent = `Where ${name} gains and loses`;
   byId("where-base").textContent = rankingName(baseline, goal);
@@ -287,15 +236,12 @@ function showModels({ goal, choice, row, misses, baseline }) {
     return changes.map((change) => changeCell(change, label, goal));
   });
   const merits = meritsOf(goal, primaryLevels(goal, CANDIDATE_PICKS));
-  const rows = range(data.models.length)
-    .sort((a, b) => merits[b] - merits[a])
-    .map((at) => {
-      const standing = misses[at].length ? `Risks ${missedWords(misses[at])}` : "Keeps every limit";
-      return {
-        cells: [[isolated(data.models[at].name)], ...columns.map((column) => column[at]), [standing]],
-        isCurrent: at === row,
-      };
-    });
+  const bestFirst = range(data.models.length).sort((a, b) => merits[b] - merits[a]);
+  const rows = bestFirst.map((at) => {
+    const standing = misses[at].length ? `Risks ${missedWords(misses[at])}` : "Keeps every limit";
+    const cells = [[isolated(data.models[at].name)], ...columns.map((column) => column[at]), [standing]];
+    return { cells, isCurrent: at === row };
+  });
   byId("models-table").replaceChildren(table(["Model", ...changeTitles(goal), "Limits"], rows));
 }
 
@@ -303,14 +249,10 @@ function showModels({ goal, choice, row, misses, baseline }) {
 function showCommands({ goal, choice, row, name }) {
   const file = data.select.length ? "chosen.skmlltr" : data.models[row]?.file;
   const engine = byId("engine").value;
-  const exporting = [
-    ["skmlltr", "export", file],
-    ["--to", engine],
-    ["--out", `model-${engine}${data.engines[engine]}`],
-  ];
+  const exported = `model-${engine}${data.engines[engine]}`;
   const commands = {
     select: data.inNotebook ? selectCall(goal) : data.select.length ? selectCommand(goal, file) : [],
-    export: file && engine ? exporting.map((words) => words.map(shellWord).join(" ")) : [],
+    export: file && engine ? shellPieces(["skmlltr", "export", file], ["--to", engine], ["--out", exported]) : [],
   };
   for (const [id, pieces] of Object.entries(commands)) {
     const offered = choice.certificate.verdict === "keep" ? [] : pieces;
@@ -327,11 +269,9 @@ function showTechnical({ choice }) {
     const title = `${limitWords(record)} (${data.axes[axis].measure})`;
     const level = record.level === null ? "none" : fixed(record.level, 4);
     const interval = between(record.interval, (end) => figure(end, axis));
-    return {
-      cells: [[title], [figure(record.base ?? NaN, axis)], [figure(record.reached, axis)], [interval], [level]],
-    };
+    const levels = [record.base ?? NaN, record.reached].map((mean) => [figure(mean, axis)]);
+    return { cells: [[title], ...levels, [interval], [level]] };
   });
-  byId("bounds").replaceChildren(
-    rows.length ? table(["Limit", "Reference", "Reached", "One-sided bounds", "Level"], rows) : "",
-  );
+  const titles = ["Limit", "Reference", "Reached", "One-sided bounds", "Level"];
+  byId("bounds").replaceChildren(rows.length ? table(titles, rows) : "");
 }

@@ -9,6 +9,7 @@ function isolated(name) {
 const labelName = (label) => isolated(data.labels[label]);
 const listed = (words) => new Intl.ListFormat("en-GB").format(words);
 const counted = (count, one, many = `${one}s`) => `${count.toLocaleString("en")} ${count === 1 ? one : many}`;
+const searches = (count) => counted(count, "search", "searches");
 const SEGMENT = data.segmentColumn ? isolated(data.segmentColumn) : "segment";
 
 function segmentName(segment) {
@@ -91,8 +92,10 @@ function placeWords({ limit, segments }) {
 }
 
 const limitAmount = (limit) => `${limit.number}${isRelative(limit) ? "%" : ""}`;
-const limitWords = (check) =>
-  `${labelName(check.limit.label)}${placeWords(check)} ${KIND_WORDS[check.limit.kind]} ${limitAmount(check.limit)}`;
+const subjectWords = (check) => `${labelName(check.limit.label)}${placeWords(check)}`;
+const askedWords = ({ limit }) => `${KIND_WORDS[limit.kind]} ${limitAmount(limit)}`;
+const limitWords = (check) => `${subjectWords(check)} ${askedWords(check)}`;
+const confoundedWords = (name) => `log cannot tell whether ${name} comes from a result or from its place on the page`;
 
 // A level of the record's label, in the terms of its limit.
 function levelWords({ limit, base }, level) {
@@ -101,15 +104,16 @@ function levelWords({ limit, base }, level) {
 }
 
 const worstOf = ({ limit, interval }) => interval[signOf(limit) > 0 ? 0 : 1];
+const worstWords = (record) =>
+  Number.isFinite(record.slack.margin(record.level)) ? levelWords(record, worstOf(record)) : "unknown";
 
 function missSentence(record, goal) {
-  const { limit, slack, reference } = record;
-  const subject = `${labelName(limit.label)}${placeWords(record)}`;
-  if (!slack.knowable)
-    return `the log cannot tell whether ${subject} comes from a result or from its place on the page.`;
+  const { slack, reference } = record;
+  const subject = subjectWords(record);
+  if (!slack.knowable) return `the ${confoundedWords(subject)}.`;
   const against = reference === null ? "" : ` against ${rankingName(reference, goal)}`;
   const found = `${subject} is ${levelWords(record, record.reached)}${against}`;
-  const asked = `It ${KIND_WORDS[limit.kind]} ${limitAmount(limit)}.`;
+  const asked = `It ${askedWords(record)}.`;
   if (slack.nGroups < MIN_GROUPS) return `${found}, on too few searches to be sure. ${asked}`;
   if (slack.mean < 0 || !Number.isFinite(slack.bias)) return `${found}. ${asked}`;
   return `${found}, but could be ${levelWords(record, worstOf(record))}. ${asked}`;
@@ -131,15 +135,12 @@ function verdictWords({ certificate, isProduction }, goal, model) {
     return [keep, `${lead} ${missSentence(missed, goal)}`];
   }
   if (verdict === "keep" || isProduction) return [keep, `${holding}, but there is no sign that ${primary} ${gains}.`];
-  if (!gain)
-    return [
-      "Unclear: nothing to compare with",
-      `${holding}, but no gain can be measured without the ranking that is live today.`,
-    ];
-  return [
-    `Unclear: test ${model} first`,
-    `${holding} ${sure}, but these searches cannot show that ${primary} ${gains}. An A/B test, or more searches, would settle it.`,
-  ];
+  if (!gain) {
+    const lack = "no gain can be measured without the ranking that is live today";
+    return ["Unclear: nothing to compare with", `${holding}, but ${lack}.`];
+  }
+  const doubt = `${holding} ${sure}, but these searches cannot show that ${primary} ${gains}.`;
+  return [`Unclear: test ${model} first`, `${doubt} An A/B test, or more searches, would settle it.`];
 }
 
 // What a table's rows say of one label. A loss is named even where it could be chance.
@@ -148,10 +149,11 @@ function lossSentence(label, rows, noun) {
   const worse = known.filter(({ changes }) => changes[label].amount < 0);
   const clearly = worse.filter(({ changes }) => changes[label].interval[1] < 0);
   const all = counted(known.length, noun);
+  const isOne = known.length === 1;
   if (!known.length) return `${labelName(label)} has too few searches in each ${noun}.`;
-  if (!worse.length) return `${labelName(label)} is worse in none of ${all}.`;
+  if (!worse.length) return `${labelName(label)} is ${isOne ? `no worse in this ${noun}` : `worse in none of ${all}`}.`;
   const most = Math.min(...worse.map(({ changes }) => changes[label].amount / Math.abs(changes[label].base)));
-  const count = worse.length === known.length ? `all ${all}` : `${worse.length} of ${all}`;
+  const count = isOne ? `this ${noun}` : `${worse.length === known.length ? "all" : `${worse.length} of`} ${all}`;
   const where = clearly.length > 3 ? `${clearly.length} of them` : listed(clearly.map(({ name }) => isolated(name)));
   const sure = clearly.length
     ? `The loss is beyond chance in ${where}.`

@@ -16,3 +16,8 @@ def suggestion(name: str, known: Sequence[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     nearest = difflib.get_close_matches(name.casefold(), by_folded, n=1)
     return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else f"There are: {listed(known)}."
+
+
+def counted(count: int, noun: str, plural: str = "") -> str:
+    """Such as "1 row" or "2,000 rows"."""
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"

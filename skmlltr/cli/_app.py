@@ -31,7 +31,7 @@ def main(args: Sequence[str] | None = None) -> int:
         rich_markup_mode="markdown",
         context_settings={"help_option_names": _HELP},
     )
-    app.callback()(_skmlltr)
+    app.callback(invoke_without_command=True)(_skmlltr)
     for name, summary in COMMANDS.items():
         app.command(name, short_help=summary)(_imported(name) if name in words else lambda: None)
 
@@ -51,18 +51,9 @@ def _imported(name: str) -> Callable[..., None]:
     return with_groups(getattr(import_module(f"skmlltr.cli.commands.{name}"), name))
 
 
-def _show_version(asked: bool) -> None:
-    if asked:
-        print(f"skmlltr {__version__}")
-        raise typer.Exit
-
-
 def _skmlltr(
     version: Annotated[
-        bool,
-        typer.Option(
-            "--version", metavar=" ", callback=_show_version, help="Show the version and exit."
-        ),
+        bool, typer.Option("--version", metavar=" ", help="Show the version and exit.")
     ] = False,
 ) -> None:
     """Train a ranker that gains on one label within limits on others, and know if it is worth it.
@@ -70,3 +61,6 @@ def _skmlltr(
     Start with `skmlltr demo`. On your own log the order is train, export, check. The exit status
     is 2 for bad input, and 3 for a model that should not be shipped.
     """
+    if version:
+        print(f"skmlltr {__version__}")
+        raise typer.Exit

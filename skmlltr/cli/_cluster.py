@@ -13,13 +13,12 @@ from pandas.api.types import is_numeric_dtype
 
 from skmlltr._data.tables import Table
 from skmlltr._data.times import row_times
-from skmlltr._support.names import suggestion
 from skmlltr._support.wording import flag_of
 from skmlltr.cli._options import names, panel
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import check_later
-from skmlltr.cli.tables.values import mapped
+from skmlltr.cli.tables.values import mapped, require
 from skmlltr.distributed import evaluate, fit
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._initial import Model
@@ -94,7 +93,7 @@ class ClusterOptions:
             features=own if set(own) == set(features) else features, time_column=roles.time,
             reference_column=roles.reference or None, reference_model=production or None,
             init_model=initial, validation=tables.get("validation"), checkpoint=self.checkpoint,
-            local_listen_port=self.local_listen_port, user_column=roles.user,
+            local_listen_port=self.local_listen_port, user_column=roles.user or None,
             segment_column=next(iter(roles.segment), None), **judging,
         )  # fmt: skip
         size = {"rows": len(tables["train"]), "features": len(features)}
@@ -129,10 +128,8 @@ def _read(paths: Sequence[Path], roles: Columns) -> Table:
         if set(table.columns) != set(tables[0].columns):
             raise ValueError(f"{path} has other columns than {paths[0]}.")
         parts = [] if roles.qid in (*table.columns, table.index.name) else names([roles.qid])
-        for name in filter(None, [*parts, roles.time, *roles.categorical, *roles.map_label]):
-            if name not in table.columns:
-                hint = suggestion(name, list(table.columns))
-                raise ValueError(f"{path} has no column {name!r}. {hint}")
+        needed = filter(None, [*parts, roles.time, *roles.categorical, *roles.map_label])
+        require(table.columns, list(needed), str(path))
     table = dd.concat(tables).astype(dict.fromkeys(roles.categorical, "category"))
     for name, grades in roles.map_label.items():
         table[name] = table[name].map_partitions(mapped, grades, meta=(name, float))

@@ -10,7 +10,7 @@ from skmlltr._certify.certificate import Certificate
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._measures.reading import checked
 from skmlltr.cli._log import Log
-from skmlltr.cli._measuring import difference_lines, judged_data
+from skmlltr.cli._measuring import difference_lines
 from skmlltr.cli._terminal import digits, figure, table, title
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._positions import fitted_bias
@@ -24,9 +24,7 @@ ByLabel = dict[str, np.ndarray]  # figures by name, each with one value a label
 
 
 def data_of(ranker: BaseRanker, log: Log) -> RankingData:
-    return judged_data(
-        log.table, log.roles, log.targets, ranker, k=ranker.k, **fitted_bias(vars(ranker))
-    )
+    return log.judged(ranker, ranker.k, **fitted_bias(vars(ranker)))
 
 
 def judge_for(ranker: BaseRanker, data: RankingData) -> Judge:

@@ -7,13 +7,23 @@ from typing import Any, Self
 
 import pandas as pd
 
+from skmlltr._data.features import Features
+from skmlltr._data.groups import query_values
+from skmlltr._data.page_cap import PageCap
+from skmlltr._data.queries import Queries
+from skmlltr._data.ranking_data import RankingData
+from skmlltr._data.times import query_times
+from skmlltr._report.segments import MIN_QUERIES, Facets
+from skmlltr._support.names import counted
 from skmlltr.cli._models import categories, feature_names, features, with_features
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.features import prediction_features, training_data
 from skmlltr.cli.tables.options import FileOptions
+from skmlltr.cli.tables.roles import refuse_unnamed_user
 from skmlltr.cli.tables.targets import Targets, check_later, targets
-from skmlltr.cli.tables.values import column
+from skmlltr.cli.tables.values import column, require
 from skmlltr.estimators._base import BaseRanker, schema_of
+from skmlltr.estimators._settings import read_features
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +45,7 @@ class Log:
         cls, ranker: BaseRanker, paths: Sequence[Path], roles: Columns, file: FileOptions
     ) -> Self:
         table = file.read(paths, with_features(roles, ranker))
+        refuse_unnamed_user(table, roles)
         return cls(table, roles, features(ranker, table), targets(table, roles))
 
     def validation(self, paths: Sequence[Path], file: FileOptions) -> Self:
@@ -44,7 +55,7 @@ class Log:
         known = {name: list(X[name].cat.categories) for name in self.roles.categorical}
         found = targets(table, self.roles)
         if "time" in found:
-            check_later(pd.Series(found.pop("time")).min(), pd.Series(self.targets["time"]).max())
+            check_later(pd.Series(found["time"]).min(), pd.Series(self.targets["time"]).max())
         return type(self)(table, self.roles, prediction_features(table, list(X), known), found)
 
     @property
@@ -53,13 +64,20 @@ class Log:
         n_queries = len(pd.unique(self.targets["qid"]))
         return {"rows": n_rows, "queries": n_queries, "features": n_features}
 
+    def __str__(self) -> str:
+        singular = {"rows": "row", "queries": "query", "features": "feature"}
+        return ", ".join(counted(n, singular[name], name) for name, n in self.size.items())
+
     def runnable(self, production: Mapping[str, BaseRanker]) -> Mapping[str, BaseRanker]:
         """These models, if all references can run on the features. Else their scores must do."""
         can_run = not self.roles.reference and all(map(self._can_run, production.values()))
         return production if can_run else {}
 
     def arguments(
-        self, production: Mapping[str, BaseRanker] | None = None, by_segment: bool = True
+        self,
+        production: Mapping[str, BaseRanker] | None = None,
+        validation: "Log | None" = None,
+        by_segment: bool = True,
     ) -> dict[str, Any]:
         """X and the rest. The models of `production` take the place of their scores."""
         X = self.features.copy(deep=False)
@@ -72,7 +90,39 @@ class Log:
             given["reference_model"] = production
         if self.roles.segment and by_segment:
             given["segment"] = self._segment(X)
+        if validation:
+            held_out = validation.arguments(production, by_segment=by_segment)
+            for name in held_out.keys() - {"reference_model", "time"}:
+                given[f"{name}_val"] = held_out[name]
         return given
+
+    def judged(self, ranker: BaseRanker | None, k: int, **bias: Any) -> RankingData:
+        """The data to measure rankings on. Its features, if any, tell the copies of a query."""
+        roles = self.roles
+        X = None
+        if ranker is not None:
+            X = read_features(ranker, self.features, schema_of(ranker))
+        elif roles.features:
+            X = Features.learn(self.features, roles.qid, "from_dtype")
+        require(self.table.columns, roles.page_cap, "--page-cap")
+        cap = PageCap.read(roles.page_cap, self.table[list(roles.page_cap)], k)
+        return RankingData.read(
+            **self.targets, features=X, page_cap=cap, missing_labels=roles.missing_labels, **bias
+        )
+
+    def facets(self, segments: Sequence[str]) -> Facets:
+        """What a report is broken down by: each query's time, and its value in these columns."""
+        queries = Queries.read(self.targets["qid"], len(self.table))
+        columns = {}
+        for name in segments:
+            values = query_values(self._segments_in(name), queries, "segment").map(str)
+            if values.value_counts().max() < MIN_QUERIES:
+                raise ValueError(
+                    f"--segment: no value of {name!r} has {MIN_QUERIES} queries. Use a coarser one."
+                )
+            columns[name] = pd.Categorical(values)
+        times = query_times(self.targets["time"], queries) if self.roles.time else None
+        return Facets(times, columns)
 
     def _can_run(self, model: BaseRanker) -> bool:
         X = self.features
@@ -87,20 +137,15 @@ class Log:
     def _segment(self, X: pd.DataFrame) -> str | pd.Series:
         """Its name, if it is a feature: then each segment can get its own trade-off."""
         name = self.roles.segment[0]
-        values = column(self.table, name, "--segment").convert_dtypes()
-        if name not in X or values.isna().any():
-            return values.astype(object).fillna("(missing)").rename(None)
+        values = self._segments_in(name)
+        if name not in X or self.table[name].isna().any():
+            return values
         if X[name].dtype != "category":
             X[name] = X[name].convert_dtypes()  # so that segment 7 is not called 7.0
         elif X[name].isna().any():  # a segment that is new to the model
             X[name] = values.astype("category")
         return name
 
-
-def as_validation(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Held-out data under the names that `fit` has for it."""
-    return {f"{name}_val": x for name, x in arguments.items() if name != "reference_model"}
-
-
-def in_words(size: Mapping[str, int]) -> str:
-    return ", ".join(f"{count:,} {name}" for name, count in size.items())
+    def _segments_in(self, name: str) -> pd.Series:
+        values = column(self.table, name, "--segment").convert_dtypes()
+        return values.astype(object).fillna("(missing)").rename(None)

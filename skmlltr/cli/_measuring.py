@@ -1,33 +1,15 @@
 """The options that choose each label's measure, and the figures of rankings under them."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
-import pandas as pd
 
-from skmlltr._certify.evaluation import Evaluation, Evaluator
-from skmlltr._data.features import Features
-from skmlltr._data.page_cap import PageCap
-from skmlltr._data.per_label import OneOrPerLabel, label_position
-from skmlltr._data.ranking_data import RankingData
-from skmlltr._measures.reading import Measures, measures_of
-from skmlltr._measures.scoring import Scoring
-from skmlltr._report.report import Report
-from skmlltr._report.segments import Facets
-from skmlltr.cli._models import features
+from skmlltr._data.per_label import label_position
 from skmlltr.cli._options import Repeated, names, panel
-from skmlltr.cli._reporting import models_report, with_breakdowns
 from skmlltr.cli._terminal import digits, figure, table, title
-from skmlltr.cli.tables.columns import Columns
-from skmlltr.cli.tables.features import prediction_features
-from skmlltr.cli.tables.targets import Targets
-from skmlltr.cli.tables.values import require
-from skmlltr.estimators._base import BaseRanker, schema_of
-from skmlltr.estimators._settings import read_features
-from skmlltr.metrics._judge import Judge, Row
+from skmlltr.metrics._judge import Row
 
 _measure = panel("Measures")
 Measure = Annotated[
@@ -76,73 +58,6 @@ class MeasureOptions:
             "minimize": names(self.minimize) or None,
             "position_biased": names(self.position_biased) or None,
         }
-
-
-def judge_of(
-    data: RankingData,
-    chosen: Mapping[str, Sequence[str]],
-    k: int,
-    gain: OneOrPerLabel,
-    minimize: Sequence[str] = (),
-) -> Judge:
-    """A label with fewer measures than another repeats them, so that each round is whole."""
-    measures: Measures = ()
-    for at in range(max(map(len, chosen.values()))):
-        one_round = [own[at % len(own)] for own in chosen.values()]
-        measures += measures_of(data.labels, one_round, minimize, k, gain)
-    return Judge(data, measures, k, gain)
-
-
-def judged_data(
-    table: pd.DataFrame,
-    roles: Columns,
-    found: Targets,
-    ranker: BaseRanker | None,
-    k: int,
-    **bias: Any,
-) -> RankingData:
-    """Its features, which tell the copies of a query, are the `ranker`'s or any ``--features``."""
-    X = None
-    if ranker is not None:
-        X = read_features(ranker, features(ranker, table), schema_of(ranker))
-    elif roles.features:
-        X = Features.learn(prediction_features(table, roles.features), roles.qid, "from_dtype")
-    require(table.columns, roles.page_cap, "--page-cap")
-    page_cap = PageCap.read(roles.page_cap, table[list(roles.page_cap)], k)
-    return RankingData.read(
-        **found, features=X, page_cap=page_cap, missing_labels=roles.missing_labels, **bias
-    )
-
-
-def scores_report(
-    judge: Judge,
-    data: RankingData,
-    *,
-    scores: Mapping[str, np.ndarray],
-    references: Mapping[str, np.ndarray],
-    files: Collection[str],
-    facets: Facets,
-    source: str,
-) -> Report:
-    """The page of some rankings, by each label's first measure. Some are named by their `files`."""
-    n_labels = len(data.labels.names)
-    measures = judge.scoring.measures
-    scoring = Scoring(data, (*measures[:n_labels], *measures[-n_labels:]))
-    figures = [scoring.figures(own) for own in (*scores.values(), *references.values())]
-
-    def evaluate(grouped: RankingData) -> Evaluation:
-        evaluator = Evaluator.of(grouped, scoring)
-        return Evaluation(
-            sample=evaluator.sample,
-            rankings=list(map(evaluator, figures)),
-            candidates=list(range(len(scores))),
-            references={name: at for at, name in enumerate(references, start=len(scores))},
-        )
-
-    models = {name: Path(name) if name in files else None for name in scores}
-    return with_breakdowns(
-        models_report(evaluate(data), None, models, source), data, evaluate, facets
-    )
 
 
 def level_lines(rows: Sequence[Row], confidence: float) -> list[str]:

@@ -1,9 +1,9 @@
 """The methods by name, and the options that become a ranker's parameters."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Annotated, Any, Self
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
 
 import typer
 
@@ -12,7 +12,6 @@ from skmlltr._support.wording import flag_of
 from skmlltr.cli._options import Repeated, literal, panel, per_label
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.estimators import RANKERS
-from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._settings import Settings, check_settings
 
 # A method is called after its file, and a rule of one's own cannot be typed.
@@ -56,20 +55,17 @@ def with_auto(help: str, metavar: str, kind: type[int | float]) -> object:
     return setting(help, metavar=f"{metavar}|auto", parser=number)
 
 
-Relative = Annotated[
-    bool, trade_off("Read --bounds as multiples of production's cost.", "--relative")
-]
+def _by_label(help: str) -> object:
+    return trade_off(f"{help} In sweep, each use is one candidate.", metavar="LABEL=X")
 
 
 @dataclass(kw_only=True)
 class TradeOffOptions:
-    preference: Annotated[
-        Repeated, trade_off("Weights on the labels' costs.", metavar="LABEL=X")
-    ] = None
-    bounds: Annotated[Repeated, trade_off("Upper bounds on training costs.", metavar="LABEL=X")] = (
-        None
-    )
-    relative: Relative = False
+    preference: Annotated[Repeated, _by_label("Weights on the labels' costs.")] = None
+    bounds: Annotated[Repeated, _by_label("Upper bounds on training costs.")] = None
+    relative: Annotated[
+        bool, trade_off("Read --bounds as multiples of production's cost.", "--relative")
+    ] = False
 
     def given(self) -> dict[str, Any]:
         return without_none(
@@ -116,9 +112,6 @@ class ModelOptions:
             hint = suggestion(self.method, list(METHODS))
             raise ValueError(f"Unknown --method {self.method!r}. {hint}")
 
-    def with_method(self, default: str) -> Self:
-        return replace(self, method=self.method or default)
-
     def ranker(self, stated: Mapping[str, object], roles: Columns, **fixed: object) -> Any:
         """An unfitted ranker. `stated` holds parameters from the command's own options."""
         for name in stated:
@@ -138,6 +131,8 @@ class ModelOptions:
             random_state=self.seed,
         )
         check_settings(ranker)
+        if getattr(ranker, "relative", False) and not roles.references:
+            raise ValueError("--relative needs --reference, the scores that it is relative to.")
         return ranker
 
     def _shared(self) -> dict[str, object]:
@@ -178,13 +173,6 @@ class ModelOptions:
             if key is None or not isinstance(before, dict) or key in before:
                 raise ValueError(f"{flag} names {name} twice.")
         return name, key, match[3]
-
-
-def check_relative(ranker: BaseRanker, references: Sequence[str]) -> None:
-    if getattr(ranker, "relative", False) and not references:
-        raise ValueError(
-            "--relative needs --reference, the scores that the bounds are relative to."
-        )
 
 
 def parameters(method: str) -> list[str]:

@@ -5,6 +5,7 @@ import functools
 import inspect
 import json
 import math
+import shlex
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import field, fields, is_dataclass
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Annotated, Any, get_origin
 
 import typer
 
+from skmlltr._support.wording import flag_of
 from skmlltr.cli.tables.cells import parse_number
 
 
@@ -29,15 +31,12 @@ def argument(help: str, metavar: str) -> object:
     return typer.Argument(help=help, metavar=metavar, show_default=False)
 
 
-output = panel("Output")
-
 Repeated = list[str] | None
 Data = Annotated[
     list[Path],
     argument("CSV, TSV, JSON Lines, Parquet, LETOR or MSLR files, or folders of them.", "DATA..."),
 ]
-Model = Annotated[Path, argument("A saved model.", "MODEL")]
-Overwrite = Annotated[bool, output("Replace files that already exist.", "--overwrite")]
+ModelFile = Annotated[Path, argument("A saved model.", "MODEL")]
 
 
 def parsed(option: object, parse: Callable[[Iterable[str]], object]) -> Any:
@@ -91,6 +90,16 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return flat
 
 
+def as_typed(context: typer.Context, *groups: Any) -> list[str]:
+    """The options of these groups that the command was given, each as one word."""
+    words = []
+    for name in (each.name for group in groups for each in fields(group)):
+        given = context.params[name]
+        texts = [given] if isinstance(given, str) else given or []
+        words += [f"{flag_of(name)}={text}" for text in texts]
+    return words
+
+
 def names(texts: Iterable[str] | None) -> list[str]:
     """The items of a repeated, comma-separated option. An item with a comma is in double quotes."""
     try:
@@ -105,18 +114,28 @@ def as_item(text: str) -> str:
     return '"' + text.replace('"', '""') + '"' if set(text) & set(',"\r\n') else text
 
 
-def per_label(texts: Sequence[str] | None, flag: str) -> dict[str, float] | None:
-    """The ``LABEL=NUMBER`` items of an option, if it was given. A number may be a percentage."""
-    found = {}
+def shell_list(items: Iterable[str]) -> str:
+    """How to type these items for `names` at a shell."""
+    return shlex.quote(",".join(map(as_item, items)))
+
+
+def pairs(
+    texts: Iterable[str] | None, flag: str, form: str, read: Callable[[str], Any]
+) -> dict[str, Any]:
+    """The ``NAME=VALUE`` items of an option. `read` gives None for a value that is not allowed."""
+    found: dict[str, Any] = {}
     for item in names(texts):
-        label, _, spelled = (part.strip() for part in item.rpartition("="))
-        value = share(spelled)
-        if not label or value is None:
-            raise ValueError(f"{flag} takes LABEL=NUMBER, as in relevance=0.5; got {item!r}.")
-        if label in found:
-            raise ValueError(f"{flag} names {label!r} twice.")
-        found[label] = value
-    return found or None
+        name, _, spelled = (part.strip() for part in item.rpartition("="))
+        value = read(spelled)
+        if not name or value is None:
+            raise ValueError(f"{flag} takes {form}; got {item!r}.")
+        if found.setdefault(name, value) != value:
+            raise ValueError(f"{flag} names {name!r} twice.")
+    return found
+
+
+def per_label(texts: Sequence[str] | None, flag: str) -> dict[str, float] | None:
+    return pairs(texts, flag, "LABEL=NUMBER, as in relevance=0.5", share) or None
 
 
 def share(text: str) -> float | None:
@@ -129,9 +148,8 @@ def share(text: str) -> float | None:
 
 def literal(text: str) -> object:
     """A setting's value: JSON, Python's True, False or None, or else the text itself."""
+    words = {"true": True, "false": False, "none": None}
     try:
-        return json.loads(
-            {"true": "true", "false": "false", "none": "null"}.get(text.lower(), text)
-        )
+        return words[text.lower()] if text.lower() in words else json.loads(text)
     except json.JSONDecodeError:
         return text

@@ -7,8 +7,11 @@ from typing import Any
 import typer
 
 from skmlltr._certify.certificate import Certificate
+from skmlltr._support.names import counted
 from skmlltr.cli._ending import NOT_MET
-from skmlltr.cli._terminal import Terminal, tell
+from skmlltr.cli._output import Output
+from skmlltr.cli._reports import report_lines
+from skmlltr.cli._terminal import tell
 from skmlltr.estimators._base import BaseRanker
 
 
@@ -31,7 +34,7 @@ def finish(
     ranker: BaseRanker,
     saved: Path,
     report: Path | None,
-    terminal: Terminal,
+    output: Output,
     document: Mapping[str, Any],
     lines: Sequence[str],
 ) -> None:
@@ -46,9 +49,9 @@ def finish(
         "feasible": getattr(ranker, "feasible_", True),
         "constraints": getattr(ranker, "constraints_", {}),
     }
-    files = [f"Saved {n_trees} trees to {saved}", *report_lines(report)]
+    files = [f"Saved {counted(n_trees, 'tree')} to {saved}", *report_lines(report)]
     blocks = [str(certificate or "").splitlines(), lines, files]
-    terminal.result(
+    output.result(
         {**outcome, **document}, [line for block in blocks if block for line in ["", *block]][1:]
     )
     if verdict_of(ranker) == "keep":
@@ -57,10 +60,6 @@ def finish(
         tell(f'warning: The verdict is "unclear": {saved} is not known to be better.')
     if _is_rejected(ranker):
         raise typer.Exit(NOT_MET)
-
-
-def report_lines(report: Path | None) -> list[str]:
-    return [f"Report: {report.absolute()}"] if report else []
 
 
 def _is_rejected(ranker: BaseRanker) -> bool:

@@ -1,32 +1,16 @@
-"""What a command prints: results on standard output, all else on standard error."""
+"""Text for a terminal: messages, tables, figures and JSON."""
 
 import json
 import math
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
 
-from skmlltr.cli._options import output
-
 _MOST_PLACES = 10  # beyond them a figure is rounding error
-
-
-@dataclass(kw_only=True)
-class Terminal:
-    as_json: Annotated[bool, output("Print the result as JSON.", "--json")] = False
-    quiet: Annotated[bool, output("Show no progress.", "--quiet", "-q")] = False
-
-    def progress(self, message: str) -> None:
-        if not self.quiet:
-            tell(message)
-
-    def result(self, document: Mapping[str, object], lines: Iterable[str]) -> None:
-        print(json_text(document) if self.as_json else "\n".join(map(printable, lines)), flush=True)
 
 
 def tell(message: str) -> None:

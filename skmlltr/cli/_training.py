@@ -15,15 +15,16 @@ from skmlltr.cli._cluster import ClusterOptions, sample
 from skmlltr.cli._fit_figures import ByLabel, measured
 from skmlltr.cli._goal import GoalOptions
 from skmlltr.cli._lightgbm_errors import blaming_booster_params
-from skmlltr.cli._log import Log, as_validation, in_words
+from skmlltr.cli._log import Log
 from skmlltr.cli._measuring import MeasureOptions
 from skmlltr.cli._models import categories, feature_names
-from skmlltr.cli._terminal import Terminal, tell
+from skmlltr.cli._output import Output
+from skmlltr.cli._terminal import tell
 from skmlltr.cli.tables.columns import Columns, remember
 from skmlltr.cli.tables.features import features_of
 from skmlltr.cli.tables.formats import labels_of_format
 from skmlltr.cli.tables.options import FileOptions
-from skmlltr.cli.tables.roles import refuse_guesses, with_safe_features, with_segments
+from skmlltr.cli.tables.roles import checked_roles, with_default_features, with_segments
 from skmlltr.cli.tables.targets import label_names
 from skmlltr.cli.tables.values import require, require_query_ids
 from skmlltr.estimators._base import BaseRanker, schema_of
@@ -47,7 +48,7 @@ class Training:
     file: FileOptions
     production: Mapping[str, BaseRanker]
     initial: BaseRanker | None
-    terminal: Terminal
+    output: Output
 
     @property
     def is_judged(self) -> bool:
@@ -67,11 +68,10 @@ class Training:
                 "categories. So the new model imitates its scores, and keeps none of its trees."
             )
         logs = {"train": log}
-        arguments = log.arguments(production, self.is_judged)
         if validation:
             logs["validation"] = log.validation(validation, self.file)
-            arguments |= as_validation(logs["validation"].arguments(production, self.is_judged))
-        self.terminal.progress(f"Training {self.method} on {in_words(log.size)}.")
+        arguments = log.arguments(production, logs.get("validation"), by_segment=self.is_judged)
+        self.output.progress(f"Training {self.method} on {log}.")
         with blaming_booster_params(bool(self.ranker.booster_params)):
             self.ranker.fit(**arguments, init_model=self.initial)
         remember(self.ranker, asdict(log.roles))
@@ -92,43 +92,44 @@ class Training:
 
     def _prepare(self, table: pd.DataFrame) -> Columns:
         """Settle the columns' roles, and give the ranker its labels' measures."""
-        roles = self._roles(table)
+        named = [model for model in self.production.values() if schema_of(model).names]
+        served = list(dict.fromkeys(name for own in named for name in feature_names(own, table)))
+        roles = self._roles(table, served)
+        features = features_of(table, roles)
+        inherited = [name for own in named for name in categories(own, table) if name in features]
+        roles = replace(roles, categorical=list(dict.fromkeys([*roles.categorical, *inherited])))
         labels = label_names(table, roles)
         ranker = self.ranker.set_params(**self.measures.parameters(labels, self.file.format))
         if hasattr(ranker, "bounds") and len(labels) > 1 and not (ranker.primary and ranker.bounds):
             raise ValueError(
                 f"With several labels, --method {self.method} needs --primary and --bounds."
             )
-        features = features_of(table, roles)
-        self.terminal.progress(f"Features: {listed(features, _MOST_LISTED)}.")
+        new = [name for name in features if served and name not in served]
         used = {*features, *labels, *roles.beside_labels, *roles.segment}
-        unused = [name for name in table if name not in used]
-        if unused:
-            self.terminal.progress(
-                f"Not used: {listed(unused, _MOST_LISTED)}. --keep-feature adds a column that is "
-                "known when ranking."
-            )
+        lists = {
+            "Features": features,
+            "Of these, production does not read": new,
+            "Not used": [name for name in table if name not in used],
+        }
+        for title, columns in lists.items():
+            if columns:
+                self.output.progress(f"{title}: {listed(columns, _MOST_LISTED)}.")
         return roles
 
-    def _roles(self, table: pd.DataFrame) -> Columns:
-        """The stated ones, and those that follow from the goal and from production."""
+    def _roles(self, table: pd.DataFrame, served: list[str]) -> Columns:
+        """The stated ones, and those that follow from the goal and from production's features."""
         roles = self.stated
         if not (roles.labels or self.goal.primary or labels_of_format(table)):
             raise ValueError(
                 "State a goal, as in --primary revenue --max-drop relevance=2%, or name the labels "
                 f"in --labels. The columns are: {listed(table, _MOST_LISTED)}."
             )
-        named = [model for model in self.production.values() if schema_of(model).names]
-        served = list(dict.fromkeys(name for own in named for name in feature_names(own, table)))
         require(table.columns, served, "--reference-model")
         if self.method == "guardrail" and self.goal.primary and not roles.labels:
             require(table.columns, [self.goal.primary], "--primary")
             for kind, amounts in self.goal.limits.items():
                 require(table.columns, amounts, flag_of(kind))
-            roles = with_safe_features(table, replace(roles, labels=self.goal.labels), served)
-        elif self.method in ("guardrail", "front"):
-            refuse_guesses(table, replace(roles, needed=served))
-        roles = with_segments(table, roles, as_feature=self.goal.by_segment)
-        features = features_of(table, roles)
-        inherited = [name for own in named for name in categories(own, table) if name in features]
-        return replace(roles, categorical=list(dict.fromkeys([*roles.categorical, *inherited])))
+            roles = with_default_features(table, replace(roles, labels=self.goal.labels), served)
+        if self.method in ("guardrail", "front"):
+            roles = checked_roles(table, roles, served)
+        return with_segments(table, roles, as_feature=self.goal.by_segment)

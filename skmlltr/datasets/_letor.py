@@ -10,9 +10,10 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from skmlltr._support.names import counted
 from skmlltr.datasets import _letor_scanner as scanner
 from skmlltr.datasets._letor_side_files import ids_of_sizes, sizes_file, warn_of_row_files
-from skmlltr.datasets._text import BLOCK, MAX_LINE_LENGTH, encoding_of, open_bytes, open_text
+from skmlltr.datasets._text import BLOCK, MAX_LINE_LENGTH, encoding_of_bytes, open_bytes, open_text
 
 MAX_FEATURE_INDEX = 100_000
 # X is dense, so a small file with large indices could ask for any amount of memory.
@@ -87,7 +88,7 @@ def read_letor(
     with open_bytes(path) as packed:
         top = packed.read(BLOCK)
     # Comments often quote documents, in whatever encoding those had, so only UTF-16 is told apart.
-    encoding = encoding or encoding_of(top[:4]).replace("cp1252", "utf_8")
+    encoding = encoding or encoding_of_bytes(top[:4]).replace("cp1252", "utf_8")
     has_qid = re.search(rb"(?im)^[^#\n]*qid:", top.replace(b"\0", b""))
     rows = _Rows(path, n_features, None if has_qid else sizes_file(path))
     ids: list[str] = []
@@ -196,8 +197,8 @@ class _Rows:
         width = self.n_features or self.largest + 1 - first
         if (first and self.has_zero) or self.largest >= first + width:
             raise ValueError(
-                f"{self.path} has feature {0 if first else self.largest}, outside the {width} "
-                f"features expected, which are numbered from {first}."
+                f"{self.path} has feature {0 if first else self.largest}, outside the "
+                f"{counted(width, 'feature')} expected, numbered from {first}."
             )
         X = np.zeros((self.n_rows, width), np.float32)
         stop = self.n_rows
@@ -218,7 +219,7 @@ class _Rows:
             )
         word = _shown(text[position:].split(maxsplit=1)[0])
         if status == scanner.INDEX_TOO_LARGE and self.n_features:
-            return f"{word} is beyond the {self.n_features} features expected"
+            return f"{word} is beyond the {counted(self.n_features, 'feature')} expected"
         return {
             scanner.NOT_A_PAIR: f"expected index:value, found {word}",
             scanner.INDEX_TOO_LARGE: f"{word} is past the limit of {MAX_FEATURE_INDEX:,} features",

@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from skmlltr._support.errors import warn_caller
-from skmlltr.datasets._text import encoding_of, open_text
+from skmlltr._support.names import counted
+from skmlltr.datasets._text import open_text
 
 _SIZES_FILES = ("query", "group")
 ROW_FILES = ("weight", "position", "init")
@@ -44,7 +45,8 @@ def read_row_files(path: Path, qid: np.ndarray) -> dict[str, np.ndarray]:
         if extension == "weight" and len(cells) == len(queries):  # as XGBoost has them
             cells = cells[codes]
         if len(cells) != len(qid):
-            raise ValueError(f"{file} has {len(cells):,} values, but {path} has {len(qid):,} rows.")
+            found = counted(len(cells), "value")
+            raise ValueError(f"{file} has {found}, but {path} has {counted(len(qid), 'row')}.")
         columns[extension] = cells
     return columns
 
@@ -57,5 +59,5 @@ def warn_of_row_files(path: Path) -> None:
 
 
 def _words(file: Path) -> list[str]:
-    with open_text(file, encoding_of(file.read_bytes())) as stream:
+    with open_text(file, encoding=None) as stream:
         return stream.read().split()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from skmlltr._support.names import listed, suggestion
+from skmlltr._support.names import counted, listed, suggestion
 from skmlltr.datasets._letor import LetorFile, read_letor
 from skmlltr.datasets._letor_side_files import warn_of_row_files
 
@@ -64,7 +64,7 @@ def split_labels(
     # A file that leaves zeros out may lack the click features, but a quality score is rarely 0.
     if not FEATURE_OF_LABEL["quality2"] <= X.shape[1] <= N_FEATURES:
         raise ValueError(
-            f"{path} has {X.shape[1]} features, but MSLR has {N_FEATURES}. "
+            f"{path} has {counted(X.shape[1], 'feature')}, but MSLR has {N_FEATURES}. "
             "Read it as a plain LETOR file."
         )
     if X.shape[1] < N_FEATURES:

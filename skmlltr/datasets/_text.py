@@ -6,6 +6,8 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import IO, Any
 
@@ -37,8 +39,9 @@ def open_bytes(path: Path) -> Iterator[Any]:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str, errors: str = "strict") -> Iterator[IO[str]]:
+def open_text(path: Path, encoding: str | None, errors: str = "strict") -> Iterator[IO[str]]:
     """`open_bytes` as text, with any line ends and without UTF-8's byte-order mark."""
+    encoding = encoding or encoding_of(path)
     with open_bytes(path) as stream:
         yield io.TextIOWrapper(stream, "utf_8_sig" if is_utf8(encoding) else encoding, errors)
 
@@ -47,7 +50,21 @@ def is_utf8(encoding: str) -> bool:
     return "é".encode(encoding, "replace").endswith("é".encode())
 
 
-def encoding_of(sample: bytes) -> str:
+def encoding_of(path: Path) -> str:
+    """Judged by the first block that is not ASCII, since no other tells the encoding."""
+    with open_bytes(path) as stream:
+        blocks = iter(partial(stream.read, BLOCK), b"")
+        block = next(filterfalse(bytes.isascii, blocks), b"")
+        for pair in islice(iter(partial(stream.read, 2), b""), BLOCK):  # on to a whole letter
+            if block[-2:].isascii():
+                break
+            block += pair
+        while path.suffix == ".gz" and stream.read(BLOCK):  # DuckDB skips gzip's checksum
+            pass
+    return encoding_of_bytes(block)
+
+
+def encoding_of_bytes(sample: bytes) -> str:
     from charset_normalizer import from_bytes
 
     # Tables look like noise to its measures of prose, so those are switched off.

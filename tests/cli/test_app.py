@@ -4,6 +4,7 @@ import re
 import shlex
 import subprocess
 import sys
+from itertools import takewhile
 from pathlib import Path
 
 import lightgbm
@@ -21,7 +22,8 @@ from skmlltr.cli._options import as_item, names, per_label
 from skmlltr.cli.tables.writing import write_csv
 from skmlltr.datasets import make_shop_search
 
-MANUAL = (Path(__file__).parents[2] / "docs" / "cli.md").read_text("utf-8")
+DOCS = Path(__file__).parents[2] / "docs"
+MANUAL = (DOCS / "cli.md").read_text("utf-8")
 NAMES = st.text("ab=,;\"' \t\n+-@%1", min_size=1).filter(lambda name: name == name.strip())
 
 
@@ -49,11 +51,42 @@ def test_the_package_offers_every_public_name():
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_option_is_documented(run, command):
-    documented = MANUAL + (Path(__file__).parents[2] / "docs" / "files.md").read_text("utf-8")
+    documented = MANUAL + (DOCS / "files.md").read_text("utf-8")
     shown = re.sub(r"\x1b\[[0-9;]*m", "", run(f"{command} --help").out)
     options = set(re.findall(r"--[a-z-]*[a-z]\b", shown))
     assert "--json" in options
     assert options <= set(re.findall(r"--[a-z-]+", documented))
+
+
+def shell_blocks(page):
+    return re.findall(r"^```sh\n(.*?)^```", page, re.M | re.S)
+
+
+def commands_in(blocks):
+    return [shlex.split(line) for line in "".join(blocks).replace("\\\n", "").splitlines()]
+
+
+def test_the_tutorials_commands_run(run):
+    """On a small simulated log with the columns of Online Retail."""
+    X, y, qid = make_shop_search(300, random_state=0)
+    names = ["times_bought", "share_of_baskets", "days_since_bought", "item_sales_28d", "price"]
+    log = X[["title_match", "rating", "stock", "click_rate", "price"]].set_axis(names, axis=1)
+    log["bought"] = 1 * (y["relevance"] > 0)
+    log["quantity"] = log["bought"] * (1 + qid % 3)
+    log["revenue"] = log["bought"] * X["price"] ** 0.5  # with little noise
+    log["time"] = np.datetime64("2011-03-01") + qid
+    log["country"] = np.array(["DE", "FR"])[qid % 2]
+    ids = {"basket": qid, "user": qid % 250, "item": log.index.astype(str), "family": "gifts"}
+    log.assign(**ids).to_parquet("online_retail.parquet")
+
+    splitting, *blocks = shell_blocks((DOCS / "tutorial.md").read_text("utf-8"))
+    exec(splitting.removeprefix("python - <<'END'").removesuffix("END\n"), {})
+    for program, command, *words in commands_in(blocks):
+        assert program == "skmlltr"
+        smaller = "--n-estimators 12 --num-leaves 6 --jobs 1" if command == "train" else ""
+        printed = run(command, *takewhile(lambda word: word != ">", words), *smaller.split()).out
+    assert printed.startswith("Passed")
+    assert Path("model.features.json").exists()
 
 
 def test_the_manuals_commands_run(run):
@@ -65,10 +98,10 @@ def test_the_manuals_commands_run(run):
     log[qid < 400].to_parquet("log.parquet")
     log[qid >= 400].to_parquet("next-week.parquet")
     settings = {"objective": "lambdarank", "num_leaves": 3, "verbose": -1, "num_threads": 1}
-    earlier = lightgbm.Dataset(X.iloc[:, 3:9], y["relevance"], group=np.bincount(qid))
+    served = X.iloc[:, 3:9].assign(country=log["country"].astype("category"))
+    earlier = lightgbm.Dataset(served, y["relevance"], group=np.bincount(qid))
     lightgbm.train(settings, earlier, 1).save_model("live.txt")
-    blocks = re.findall(r"^```sh\n(.*?)^```", MANUAL, re.M | re.S)
-    commands = [shlex.split(line) for line in "".join(blocks).replace("\\\n", "").splitlines()]
+    commands = commands_in(shell_blocks(MANUAL))
     assert {words[1] for words in commands} == set(COMMANDS)
     smaller = {
         "demo": "--queries 30",

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import skmlltr
+from skmlltr.cli.commands import evaluate
 
 THEIRS = {"ndcg@5": "nDCG@5", "ndcg@20": "nDCG@20", "map@100": "AP", "mrr@100": "RR"}
 THEIRS |= {"recall@10": "R@10"}
@@ -107,6 +108,17 @@ def test_trec_runs_match_ir_measures(run):
         )
     judged_only = run(f"{command} --unknown-label relevance").json["measures"][0]["value"]
     assert judged_only == pytest.approx(from_ir_measures("a.run", "nDCG(judged_only=True)@10"))
+
+
+@pytest.mark.usefixtures("trec")
+def test_the_page_of_trec_runs_counts_the_same_queries(run, monkeypatch):
+    pages = []
+    monkeypatch.setattr(evaluate, "write_report", lambda page, _: pages.append(page))
+    run("evaluate a.run b.run --qrels qrels --report page.html")
+    found = pages[0].evaluation
+    assert found.sample.n_queries == 12
+    levels = found.level(found.everywhere([0, 1]), [0], 0).mean
+    assert levels == pytest.approx([from_ir_measures(x, "nDCG@10") for x in ("b.run", "a.run")])
 
 
 @pytest.mark.usefixtures("trec")

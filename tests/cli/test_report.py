@@ -165,6 +165,16 @@ def test_a_loss_in_one_segment_is_named(visit, run, dated):
     assert text_of(visit("page.html"), ".losses").endswith("beyond chance in <b>France.")
 
 
+def test_one_of_a_thing_is_singular(visit, run, dated):
+    log = pd.read_csv(dated).query("country != '<b>France'")
+    log.assign(buyer="Ann", old=-log["relevance"]).to_csv("log.csv", index=False)
+    columns = "--qid search --user buyer --labels relevance --scores price --reference old"
+    run(f"evaluate log.csv {columns} --report page.html --segment country")
+    page = visit("page.html")
+    assert text_of(page, "header").endswith(" searches from 1 user")
+    assert text_of(page, ".losses") == "relevance is no worse in this segment."
+
+
 def test_a_dozen_labels_fit_any_screen(visit, run, dated):
     log = pd.read_csv(dated)
     names = [f"revenueAfterReturnsAndDiscountsInTheLastThirtyDays{at}" for at in range(12)]

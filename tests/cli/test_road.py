@@ -22,6 +22,7 @@ LABELS = ["relevance", "revenue"]
 SMALL = "--n-estimators 12 --num-leaves 6 --jobs 1 -q"
 GOAL = "--primary revenue --max-drop relevance=15%"
 LIVE = "--reference-model live.txt"
+ROLES = "--user buyer --drop bought,country,seller"
 
 
 def simulated(n_queries, seed):
@@ -52,7 +53,10 @@ def files(tmp_path_factory):
     lightgbm.train(settings, data, 4).save_model(folder / "live.txt")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        assert main(f"train log.csv {GOAL} {LIVE} --user buyer {SMALL} --out new".split()) == 0
+        assert (
+            main(f"train log.csv {GOAL} {LIVE} {ROLES} --drop rating {SMALL} --out new".split())
+            == 0
+        )
     return folder
 
 
@@ -67,7 +71,7 @@ def same_model(first, second, log):
 
 
 def test_train_needs_only_a_goal_and_gives_what_python_gives(run):
-    command = f"train log.csv {GOAL} {LIVE} --user buyer --keep-feature rating {SMALL}"
+    command = f"train log.csv {GOAL} {LIVE} {ROLES} {SMALL}"
     result = run(f"{command} --out m --json")
     saved, log = skmlltr.load("m"), pd.read_csv("log.csv")
     assert result.json["features"] == [*SERVED, "rating"]
@@ -85,13 +89,36 @@ def test_train_needs_only_a_goal_and_gives_what_python_gives(run):
     assert run(f"{command} --out n").out.startswith(f"{saved.certificate_}\n\nSaved")
 
 
-def test_by_default_the_features_are_productions(run):
-    result = run(f"train log.csv {GOAL} {LIVE} --drop buyer {SMALL[:-3]} --out m")
-    assert list(skmlltr.load("m").feature_names_in_) == SERVED
-    assert (
-        "Not used: 'rating', 'bought', 'buyer', 'country', 'seller'. --keep-feature" in result.err
-    )
+def test_the_features_are_the_same_with_and_without_production(run):
+    log = pd.read_csv("log.csv")
+    log.assign(item_id=log.index % 900).to_csv("a.csv", index=False)
+    for name, production in {"alone": "", "against": LIVE}.items():
+        result = run(f"train a.csv {GOAL} {production} {ROLES} {SMALL[:-3]} --out {name}")
+        assert list(skmlltr.load(name).feature_names_in_) == [*SERVED, "rating"]
+    assert "Of these, production does not read: 'rating'.\n" in result.err
+    assert "Not used: 'bought', 'country', 'seller', 'item_id'.\n" in result.err
     assert "relevance:" in result.err  # a progress bar
+
+
+def test_a_label_that_production_reads_stays_a_feature(run):
+    command = f"train log.csv --primary revenue --at-most price=900 {LIVE} {ROLES} {SMALL}"
+    assert "price" in run(f"{command} --drop relevance --out m --json").json["features"]
+
+
+@pytest.mark.parametrize("command", ["train --method guardrail", "train --method front", "sweep"])
+def test_stated_labels_do_not_hide_a_user(refused, command):
+    options = "--labels relevance,revenue --drop bought,country,seller --out m"
+    goal = {"guardrail": GOAL}.get(command.split()[-1], "")
+    assert "add: --user buyer (" in refused(f"{command} next.csv {options} {goal}")
+
+
+def test_no_certificate_passes_over_a_user_unless_told_to(run, refused):
+    assert "add --user buyer." in refused(f"check live.txt next.csv --reference rating {GOAL}")
+    no_user = f"log.csv --drop buyer,bought,country,seller {SMALL}"
+    run(f"train {no_user} --labels relevance,revenue --method front --out front")
+    run(f"select front --data next.csv {GOAL} --out chosen")
+    run(f"train {no_user} {GOAL} {LIVE} --out m")
+    assert run(f"check m next.csv {LIVE} --json").json["certificate"]["n_users"] is None
 
 
 def test_doubtful_columns_are_refused_with_options_that_work(run, refused):
@@ -151,7 +178,7 @@ def test_the_real_logs_outcomes_are_found(refused, data_folder):
 
 
 def test_a_model_to_keep_replaces_nothing_and_is_not_exported(run):
-    command = f"train log.csv {GOAL} --min-gain revenue=500% {LIVE} --user buyer {SMALL}"
+    command = f"train log.csv {GOAL} --min-gain revenue=500% {LIVE} {ROLES} {SMALL}"
     before = Path("new").read_bytes()
     result = run(f"{command} --out new --overwrite --json", status=3)
     assert result.json["certificate"]["verdict"] == "keep"
@@ -174,7 +201,7 @@ def test_production_that_reads_a_dropped_column_is_imitated(run):
 
 def test_a_limit_holds_against_each_reference(run):
     shutil.copy("new", "first")
-    command = f"train next.csv --primary revenue --max-drop relevance=50% --user buyer {SMALL}"
+    command = f"train next.csv --primary revenue --max-drop relevance=50% {ROLES} {SMALL}"
     result = run(f"{command} {LIVE} --reference-model first --max-trees 9 --out m --json")
     names = [limit["reference_name"] for limit in result.json["certificate"]["limits"]]
     assert names == ["live.txt", "first"]
@@ -253,7 +280,7 @@ def test_check_finds_a_loss_in_one_segment(run):
     log = pd.read_csv("next.csv")
     is_french = log["country"] == "FR"
     log.assign(old=log["relevance"].where(is_french, -log["relevance"])).to_csv("a.csv")
-    command = "check live.txt a.csv --reference old --json --max-drop relevance=5%"
+    command = "check live.txt a.csv --user= --reference old --json --max-drop relevance=5%"
     run(command)
     result = run(f"{command}@each --segment country", status=3).json["certificate"]
     assert {x["segment"]: x["status"] for x in result["limits"]} == {"DE": "holds", "FR": "broken"}
@@ -261,7 +288,8 @@ def test_check_finds_a_loss_in_one_segment(run):
 
 def test_segments_and_a_page_cap_last_from_train_to_predict(run):
     goal = "--primary revenue --max-drop relevance=10%@DE,relevance=40%@each --segment country"
-    run(f"train log.csv {goal} --page-cap seller=2 {LIVE} --user buyer {SMALL} --out m")
+    rest = "--user buyer --drop bought,rating"
+    run(f"train log.csv {goal} --page-cap seller=2 {LIVE} {rest} {SMALL} --out m")
     saved = skmlltr.load("m")
     assert saved.max_drop == {"relevance": {"DE": 0.1, "*": 0.4}}
     assert list(saved.feature_names_in_) == [*SERVED, "country"]
@@ -312,9 +340,9 @@ def test_evaluate_counts_a_user_or_a_repeated_query_once(run, told):
         ("train next.csv --max-drop relevance=1%,relevance=2%@DE", "add @each"),
         ("train next.csv --max-drop relevance=1%@", "LABEL=NUMBER@SEGMENT"),
         (f"train next.csv {GOAL} --page-cap seller=0", "at least 1"),
-        (f"train next.csv {GOAL} {LIVE} --user buyer --page-cap seler=1", "Did you mean 'seller'"),
-        (f"train next.csv {GOAL}@IT {LIVE} --user buyer --segment country", "segment 'IT'"),
-        (f"train next.csv {GOAL}@a {LIVE} --user buyer --segment seller", "varies within a query"),
+        (f"train next.csv {GOAL} {LIVE} {ROLES} --page-cap seler=1", "Did you mean 'seller'"),
+        (f"train next.csv {GOAL}@IT {LIVE} {ROLES} --segment country", "segment 'IT'"),
+        (f"train next.csv {GOAL}@a {LIVE} {ROLES} --segment seller", "varies within a query"),
         ("select new --page-cap seller=1", "Leave out --page-cap"),
         ("select new --max-drop relevance=1%@DE", "trained without --segment"),
         ("select new --max-drop price=1%", "not trained on 'price'"),

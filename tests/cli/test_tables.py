@@ -248,7 +248,7 @@ def test_a_weight_file_weighs_rows_or_queries(write, weights, expected):
     other = write("1 qid:9 1:1\n", "u.svm")
     assert "has 'weight'" in refusal(read_files, [path, other], Columns())
     write("1", "t.svm.weight")
-    assert "t.svm.weight has 1 values" in refusal(read_table, path)
+    assert "t.svm.weight has 1 value," in refusal(read_table, path)
 
 
 @pytest.mark.parametrize("places", ["0 1 0", "1 2 1"])
@@ -492,6 +492,10 @@ def test_a_wrong_role_is_named(write, options, cause):
 @pytest.mark.parametrize("option", ["a", "=1", "a=", "a=x", "a=inf"])
 def test_a_malformed_fill(option):
     assert "NAME=VALUE" in refusal(parse_fills, [option])
+
+
+def test_two_fills_for_one_label():
+    assert "names 'a' twice" in refusal(parse_fills, ["a=0", "a=1"])
 
 
 def test_evaluating_looks_at_no_other_column(write):

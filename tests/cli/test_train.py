@@ -184,3 +184,12 @@ def test_bad_input_is_one_line(refused, quick, options, cause):
 def test_text_is_never_silently_a_category(refused, log):
     line = refused("train --qid search --labels relevance --out m", log)
     assert all(part in line for part in ("'store'", "--categorical", "--drop"))
+
+
+def test_one_of_a_thing_is_singular(run):
+    Path("one.csv").write_text("qid,y,x\n" + "1,0,1\n1,1,2\n" * 30)
+    result = run("train one.csv --labels y --method ls --n-estimators 1 --out m")
+    assert "on 60 rows, 1 query, 1 feature." in result.err
+    assert result.out.endswith("Saved 1 tree to m\n")
+    Path("row.csv").write_text("x\n1\n")
+    assert run("predict m row.csv --out s.csv").out == "Wrote 1 row to s.csv\n"

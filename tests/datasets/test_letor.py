@@ -155,7 +155,7 @@ def test_gzip_bom_null_and_a_comment_in_another_encoding(write):
 def test_n_features(write):
     path = write("1 qid:1 2:3\n")
     assert load_letor(path, n_features=4)[0].tolist() == [[0, 3, 0, 0]]
-    with pytest.raises(ValueError, match="line 1: '2:3' is beyond the 1 features"):
+    with pytest.raises(ValueError, match="line 1: '2:3' is beyond the 1 feature expected"):
         load_letor(path, n_features=1)
     with pytest.raises(ValueError, match="n_features must be"):
         load_letor(path, n_features=10**9)

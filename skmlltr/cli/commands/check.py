@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import replace
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,16 +12,23 @@ from skmlltr._certify.goal import Goal
 from skmlltr._certify.records import after
 from skmlltr._data.labels import are_unnamed
 from skmlltr._kernels.jit import threads
+from skmlltr._report.report import Model, Report
 from skmlltr.cli._ending import NOT_MET
 from skmlltr.cli._goal import GoalOptions
 from skmlltr.cli._log import Log
 from skmlltr.cli._measuring import Measure, MeasureOptions
 from skmlltr.cli._models import load_model, load_models
-from skmlltr.cli._options import Data, Model, Overwrite, option
-from skmlltr.cli._report_options import ReportFile, Time, check_report, facets_of, source_of
-from skmlltr.cli._reporting import models_report, with_breakdowns, write_report
-from skmlltr.cli._saving import report_lines
-from skmlltr.cli._terminal import Terminal
+from skmlltr.cli._options import Data, ModelFile, option
+from skmlltr.cli._output import Output
+from skmlltr.cli._reports import (
+    ReportFile,
+    Time,
+    report_lines,
+    source_of,
+    typed,
+    with_breakdowns,
+    write_report,
+)
 from skmlltr.cli.tables.columns import Columns, JudgingColumns
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.estimators._base import BaseRanker
@@ -33,14 +39,13 @@ from skmlltr.estimators._for_commands import columns_of
 
 def check(
     *,
-    model: Model,
+    model: ModelFile,
     data: Data,
     strict: Annotated[bool, option("Also fail if a limit is unclear.", "--strict")] = False,
     stated: GoalOptions,
     columns: JudgingColumns,
     report: ReportFile = None,
-    overwrite: Overwrite = False,
-    terminal: Terminal,
+    output: Output,
     time: Time = None,
     measure: Measure = None,
     file: FileOptions,
@@ -51,7 +56,7 @@ def check(
 
     The goal and the columns are those of train. Any limit given here replaces all the stored ones.
     """
-    check_report(report, overwrite, [model, *data, *map(Path, columns.reference_model)])
+    output.check(report, [model, *data, *columns.reference_model], "--report")
     ranker = load_model(model)
     own = [] if are_unnamed(ranker.label_names_) else ranker.label_names_
     known = list(dict.fromkeys([*own, *columns.labels, *stated.labels]))
@@ -80,15 +85,20 @@ def check(
         evaluation = evaluate(judged)
         certificate = after(certify(evaluation, goal).certificate, earlier)
         if report:
-            page = models_report(evaluation, goal, {str(model): model}, source_of(data))
-            facets = facets_of(log.table, log.roles, roles.segment[by_segment:])
-            page = with_breakdowns(replace(page, earlier=earlier), judged, evaluate, facets)
-            write_report(page, report)
+            page = Report(
+                source=source_of(data),
+                evaluation=evaluation,
+                goal=goal,
+                models=[Model(name=str(model), file=typed(model))],
+                earlier=earlier,
+            )
+            facets = log.facets(roles.segment[1:] if by_segment else roles.segment)
+            write_report(with_breakdowns(page, judged, evaluate, facets), report)
 
     failing = ("broken", "unclear") if strict else ("broken",)
     passed = not any(limit.status in failing for limit in certificate.limits)
     _, *reasons = str(certificate).splitlines()  # the first line is the verdict on shipping
-    terminal.result(
+    output.result(
         {"model": model, "report": report, "passed": passed, "certificate": certificate.to_dict()},
         [_headline(certificate, passed), *reasons, *report_lines(report)],
     )

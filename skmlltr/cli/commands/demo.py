@@ -14,23 +14,16 @@ import typer
 from skmlltr._support.files import atomic_path
 from skmlltr.cli._app import main
 from skmlltr.cli._ending import NOT_MET
-from skmlltr.cli._options import Overwrite, option
-from skmlltr.cli._reporting import guardrail_report, write_report
-from skmlltr.cli._terminal import Terminal, json_text
+from skmlltr.cli._options import option
+from skmlltr.cli._output import Output
+from skmlltr.cli._reports import guardrail_report, write_report
+from skmlltr.cli._terminal import json_text
 from skmlltr.datasets import make_shop_search
 from skmlltr.estimators import load
 
 _RECORD = "demo.json"
-_FILES = (
-    "live.txt",
-    "log.csv",
-    "next-week.csv",
-    "new.skmlltr",
-    "new.html",
-    "model.json",
-    "model.features.json",
-    _RECORD,
-)
+_INPUTS = ("live.txt", "log.csv", "next-week.csv")
+_OUTPUTS = ("new.skmlltr", "new.html", "model.json", "model.features.json", _RECORD)
 _TRAIN = (
     "train log.csv --primary revenue --max-drop relevance=2% --reference-model live.txt "
     "--out new.skmlltr --report new.html"
@@ -43,21 +36,23 @@ def demo(
     *,
     out: Annotated[Path, option("The folder to write.", metavar="FOLDER")] = Path("skmlltr-demo"),
     queries: Annotated[int, option("Searches in a week.", metavar="N", min=30)] = 3000,
-    overwrite: Overwrite = False,
-    terminal: Terminal,
+    output: Output,
 ) -> None:
     """Train, export and check a model that replaces the ranker of a simulated shop."""
-    record = None if overwrite else _finished(out, queries)
+    record = None if output.overwrite else _finished(out, queries)
     if record:
-        terminal.progress(f"{out} already holds this demo. --overwrite runs it afresh.")
+        output.progress(f"{out} already holds this demo. --overwrite runs it afresh.")
     else:
-        _clear(out, overwrite)
+        out.mkdir(parents=True, exist_ok=True)
+        for name in (*_INPUTS, *_OUTPUTS):
+            output.check(out / name)
+            (out / name).unlink(missing_ok=True)
         with contextlib.chdir(out):
-            record = {"queries": queries, **_run_all(queries, terminal)}
+            record = {"queries": queries, **_run_all(queries, output)}
         with atomic_path(out / _RECORD) as scratch:
             scratch.write_text(json_text(record), "utf-8")
     report = out.absolute() / "new.html"
-    terminal.result({"out": out, "report": report} | record, _lines(record, out, report))
+    output.result({"out": out, "report": report} | record, _lines(record, out, report))
 
 
 def _finished(out: Path, queries: int) -> dict[str, Any] | None:
@@ -68,36 +63,24 @@ def _finished(out: Path, queries: int) -> dict[str, Any] | None:
     return None
 
 
-def _clear(out: Path, overwrite: bool) -> None:
-    for path in (out / name for name in _FILES):
-        if path.exists() and not overwrite:
-            raise ValueError(f"{path} already exists. Choose another --out, or give --overwrite.")
-        path.unlink(missing_ok=True)
-    out.mkdir(parents=True, exist_ok=True)
-
-
-def _run_all(queries: int, terminal: Terminal) -> dict[str, Any]:
-    terminal.progress("Simulating a shop. The first run on a machine also compiles some code.")
+def _run_all(queries: int, output: Output) -> dict[str, Any]:
+    output.progress("Simulating a shop. The first run on a machine also compiles some code.")
     _simulate(queries)
-    certificate = _run(_TRAIN, terminal)["certificate"]
+    certificate = _run(_TRAIN, output)["certificate"]
     page = guardrail_report(load("new.skmlltr"), Path("new.skmlltr"), "a simulated shop")
     write_report(replace(page, simulated=True), Path("new.html"))
     commands = [_TRAIN, _CHECK]
     if certificate["verdict"] != "keep":
-        _run(_EXPORT, terminal)
+        _run(_EXPORT, output)
         commands.insert(1, _EXPORT)
-    return {"certificate": certificate, "check": _run(_CHECK, terminal), "commands": commands}
+    return {"certificate": certificate, "check": _run(_CHECK, output), "commands": commands}
 
 
 def _simulate(queries: int) -> None:
     """Production learnt relevance from an earlier week, with LightGBM's own lambdarank."""
     X, y, qid = make_shop_search(queries, random_state=0)
-    settings = {
-        "objective": "lambdarank",
-        "verbose": -1,
-        "deterministic": True,
-        "force_col_wise": True,
-    }
+    repeatable = {"deterministic": True, "force_col_wise": True}
+    settings = {"objective": "lambdarank", "verbose": -1, **repeatable}
     earlier = lightgbm.Dataset(X, y["relevance"], group=pd.Series(qid).value_counts(sort=False))
     lightgbm.train(settings, earlier, num_boost_round=60).save_model("live.txt")
     for seed, name in enumerate(["log.csv", "next-week.csv"], start=1):
@@ -106,11 +89,11 @@ def _simulate(queries: int) -> None:
         log.to_csv(name, index=False, float_format="%.5g")
 
 
-def _run(command: str, terminal: Terminal) -> Any:
+def _run(command: str, output: Output) -> Any:
     """What the command prints under --json."""
-    terminal.progress(f"$ skmlltr {command}")
+    output.progress(f"$ skmlltr {command}")
     with contextlib.redirect_stdout(io.StringIO()) as printed:
-        status = main([*command.split(), "--json", *["--quiet"] * terminal.quiet])
+        status = main([*command.split(), "--json", *["--quiet"] * output.quiet])
     if status not in (0, NOT_MET):
         raise typer.Exit(status)
     return json.loads(printed.getvalue())

@@ -11,32 +11,28 @@ from skmlltr._data.labels import are_unnamed
 from skmlltr._data.per_label import per_label
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._kernels.jit import threads
-from skmlltr._support.names import listed, suggestion
-from skmlltr.cli._measuring import (
-    MeasureOptions,
-    difference_lines,
-    judge_of,
-    judged_data,
-    level_lines,
-    scores_report,
-)
+from skmlltr._measures.reading import Measures, measures_of
+from skmlltr._support.names import counted, listed, suggestion
+from skmlltr.cli._log import Log
+from skmlltr.cli._measuring import MeasureOptions, difference_lines, level_lines
 from skmlltr.cli._models import features, load_model, models_and_data, with_features
-from skmlltr.cli._options import Overwrite, Repeated, argument, names, option
-from skmlltr.cli._report_options import (
+from skmlltr.cli._options import Repeated, argument, names, option
+from skmlltr.cli._output import Output
+from skmlltr.cli._reports import (
     ReportFile,
     Time,
     check_breakdown,
-    check_report,
-    facets_of,
+    report_lines,
+    scores_report,
     source_of,
+    write_report,
 )
-from skmlltr.cli._reporting import write_report
-from skmlltr.cli._saving import report_lines
-from skmlltr.cli._terminal import Terminal, tell
+from skmlltr.cli._terminal import tell
 from skmlltr.cli.tables import trec
-from skmlltr.cli.tables.columns import Columns, JudgingColumns
+from skmlltr.cli.tables.columns import JudgingColumns
+from skmlltr.cli.tables.features import prediction_features
 from skmlltr.cli.tables.options import FileOptions
-from skmlltr.cli.tables.targets import Targets, targets
+from skmlltr.cli.tables.targets import targets
 from skmlltr.cli.tables.values import numbers
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._positions import examined, fitted_bias
@@ -68,8 +64,7 @@ def evaluate(
     confidence: Annotated[float, option("The level of the intervals.", metavar="P")] = 0.95,
     columns: JudgingColumns,
     report: ReportFile = None,
-    overwrite: Overwrite = False,
-    terminal: Terminal,
+    output: Output,
     time: Time = None,
     measures: MeasureOptions,
     file: FileOptions,
@@ -86,7 +81,7 @@ def evaluate(
         raise ValueError(f"--confidence must be between 0 and 1, got {confidence}.")
     models, data = ([], files) if qrels else models_and_data(files, file.format)
     paths = [*models, *map(Path, columns.reference_model)]
-    check_report(report, overwrite, [*files, *paths, *filter(None, [qrels])])
+    output.check(report, [*files, *paths, qrels], "--report")
     rankers = {str(path): load_model(path) for path in paths}
     first = min(rankers.values(), key=lambda ranker: are_unnamed(ranker.label_names_), default=None)
     given = replace(columns.completed(first), time=time)
@@ -106,25 +101,32 @@ def evaluate(
     else:
         raise ValueError("Name saved models before the data file, or columns in --scores.")
 
-    found = targets(rows, roles)
+    reader = next(iter(rankers.values()), None)
+    X = prediction_features(rows, roles.features) if reader is None else features(reader, rows)
+    log = Log(rows, roles, X, targets(rows, roles))
     scored = {name: ranker.predict(features(ranker, rows)) for name, ranker in rankers.items()}
     scored |= {name: _scores(rows, name, warn=not qrels) for name in score_columns}
     baseline = _baseline(baseline, [*given.references, *scored])
     if roles.segment or time:
         check_breakdown("--segment" if roles.segment else "--time", report, len(scored) > 1)
-    facets = facets_of(rows, roles, roles.segment)
+    facets = log.facets(roles.segment)
 
     known = getattr(first, "measures_", {})
     if k is None:
         k = getattr(first, "k", Settings.k)
     else:
         known = {label: measure.partition("@")[0] for label, measure in known.items()}
-    labels = list(found["y"])
+    labels = list(log.targets["y"])
     gains = gain or _own_gain(first, labels)
     with threads(None):
         chosen = measures.chosen(labels, file.format, {trec.LABEL: "ndcg"} if qrels else known)
-        checked = _corrected(rows, roles, found, measures.position_biased, [*rankers.values()], k)
-        judge = judge_of(checked, chosen, k, gains, names(measures.minimize))
+        checked = _corrected(log, measures.position_biased, [*rankers.values()], k)
+        rounds: Measures = ()
+        for at in range(max(map(len, chosen.values()))):
+            # A label with fewer measures than another repeats them, so that each round is whole.
+            one_each = [own[at % len(own)] for own in chosen.values()]
+            rounds += measures_of(checked.labels, one_each, names(measures.minimize), k, gains)
+        judge = Judge(checked, rounds, k, gains)
         figures = {name: judge.scoring.figures(values) for name, values in scored.items()}
     if qrels:  # trec_eval counts a query without a relevant document as 0
         figures = {x: own._replace(values=np.nan_to_num(own.values)) for x, own in figures.items()}
@@ -137,20 +139,19 @@ def evaluate(
     if report:
         references = {baseline: scored.pop(baseline)} if len(scored) > 1 else {}
         page = scores_report(
-            judge, checked, scores=scored, references=references, files=rankers, facets=facets,
-            source=source_of(data),
-        )  # fmt: skip
+            source_of(data), judge, checked, scored, references, facets, rankers, bool(qrels)
+        )
         write_report(page, report)
         lines += ["", *report_lines(report)]
     settings = {"k": k, "gain": gains, "confidence": confidence, "baseline": baseline}
-    terminal.result(settings | compared, lines)
+    output.result(settings | compared, lines)
 
 
 def _scores(rows: pd.DataFrame, name: str, warn: bool) -> np.ndarray:
     values = numbers(rows, name, "--scores", spared=True)
     missing = np.isnan(values)
     if missing.any() and warn:
-        tell(f"{name!r} has no score in {missing.sum():,} rows, which count as not retrieved.")
+        tell(f"{name!r} has no score in {counted(missing.sum(), 'row')}, taken as not retrieved.")
     return np.where(missing, -np.inf, np.nan_to_num(values))
 
 
@@ -178,31 +179,25 @@ def _compared(
     return found
 
 
-def _corrected(
-    rows: pd.DataFrame,
-    roles: Columns,
-    found: Targets,
-    stated: Repeated,
-    rankers: list[BaseRanker],
-    k: int,
-) -> RankingData:
+def _corrected(log: Log, stated: Repeated, rankers: list[BaseRanker], k: int) -> RankingData:
     """The data, with each biased label's propensities: a model's, or else learnt here."""
     known: dict[str, Any] = {}
     for ranker in reversed(rankers):
         known |= cast(dict[str, Any], fitted_bias(vars(ranker))["propensity"] or {})
-    biased = [label for label in found["y"] if label in known] if stated is None else names(stated)
+    labels = log.targets["y"]
+    biased = [label for label in labels if label in known] if stated is None else names(stated)
     known = {label: known[label] for label in biased if label in known}
     bias = {"position_biased": biased or None, "propensity": known or None}
-    data = judged_data(rows, roles, found, next(iter(rankers), None), k, **bias)
+    data = log.judged(next(iter(rankers), None), k, **bias)
     guessed = [label for label, propensity in known.items() if propensity.confounded]
     if guessed:
         tell(
             "warning: The model's log could not tell position from relevance, so the figures of "
             f"{listed(guessed)} rest on a guess."
         )
-    if "position" not in found or (biased and len(known) == len(biased)):
+    if not log.roles.position or (biased and len(known) == len(biased)):
         return data
-    if not (rankers or roles.features):
+    if not (rankers or log.roles.features):
         raise ValueError(
             "Scores alone cannot tell position from relevance. With --position, also name a "
             "model, or list in --features the columns that production ranked by."

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from skmlltr._support.errors import InfeasibleError
 from skmlltr._support.names import listed
 from skmlltr.cli._models import load_model
-from skmlltr.cli._options import Model, Overwrite, option
+from skmlltr.cli._options import ModelFile, option
+from skmlltr.cli._output import Output
 from skmlltr.cli._saving import verdict_of
-from skmlltr.cli._terminal import Terminal, table
-from skmlltr.cli.tables.writing import check_output
+from skmlltr.cli._terminal import table
 from skmlltr.export._export import (
     CACHE_MB,
     FORMATS,
@@ -22,29 +22,28 @@ from skmlltr.export._export import (
 
 def export(
     *,
-    model: Model,
+    model: ModelFile,
     to: Annotated[str, option(f"One of {', '.join(FORMATS)}.", metavar="ENGINE")],
     out: Annotated[Path, option("The file to write.", metavar="FILE")],
     cache_mb: Annotated[
         float, option("OpenSearch's ltr.caches.max_mem, which the model must fit.", metavar="MB")
     ] = CACHE_MB,
     force: Annotated[bool, option('Export it even if its verdict is "keep".', "--force")] = False,
-    overwrite: Overwrite = False,
-    terminal: Terminal,
+    output: Output,
 ) -> None:
     """Write a model in the format of a serving engine, and say what serving needs.
 
     `skmlltr export model.skmlltr --to opensearch --out model.json`
     """
-    check_output(out, overwrite, [model])
+    output.check(out, [model])
     if to.lower() in WITH_FEATURE_SET:
-        check_output(feature_set_path(out), overwrite, [model])
+        output.check(feature_set_path(out), [model])
     ranker = load_model(model)
     if verdict_of(ranker) == "keep" and not force:
         headline = ranker.certificate_.reasons[0]
         raise InfeasibleError(f"{model} was not exported. {headline} --force exports it anyway.")
     serving = export_model(ranker, out, format=to.lower(), cache_mb=cache_mb)
-    terminal.result({"out": out} | serving, [f"Wrote {out}", *_instructions(serving)])
+    output.result({"out": out} | serving, [f"Wrote {out}", *_instructions(serving)])
 
 
 def _instructions(serving: Mapping[str, Any]) -> Iterator[str]:

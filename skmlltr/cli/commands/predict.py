@@ -10,29 +10,30 @@ import pandas as pd
 from skmlltr._data.page_cap import PageCap
 from skmlltr._data.queries import Queries
 from skmlltr._support.files import atomic_path
+from skmlltr._support.names import counted
 from skmlltr.cli._models import features, load_model, with_features
-from skmlltr.cli._options import Data, Model, Overwrite, Repeated, names, option
-from skmlltr.cli._terminal import Terminal, printable
+from skmlltr.cli._options import Data, ModelFile, Repeated, names, option
+from skmlltr.cli._output import Output
+from skmlltr.cli._terminal import printable
 from skmlltr.cli.tables.cells import database
 from skmlltr.cli.tables.columns import Columns, Features, Qid
-from skmlltr.cli.tables.formats import DOCUMENT
+from skmlltr.cli.tables.formats import DOCUMENT, labels_of_format
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.values import column, query_columns, query_ids, require
-from skmlltr.cli.tables.writing import check_output, write_csv
+from skmlltr.cli.tables.writing import write_csv
 
 _NOT_WRITTEN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".zip", ".bz2", ".xz", ".zst")
 
 
 def predict(
     *,
-    model: Model,
+    model: ModelFile,
     data: Data,
     out: Annotated[
         Path | None,
         option("A .csv, .tsv or .parquet file. By default, CSV is printed.", metavar="FILE"),
     ] = None,
-    overwrite: Overwrite = False,
-    terminal: Terminal,
+    output: Output,
     ids: Annotated[
         Repeated, option("Columns to copy to the output.", "--id", metavar="COLS")
     ] = None,
@@ -46,21 +47,16 @@ def predict(
 
     `skmlltr predict model.skmlltr new.csv --id product_id --out scores.csv`
     """
-    if out is not None:
-        check_output(out, overwrite, [model, *data])
-        if out.suffix.lower() in _NOT_WRITTEN:
-            raise ValueError(f"Cannot write {out.suffix} files. Use .csv, .tsv or .parquet.")
+    output.check(out, [model, *data])
+    if out and out.suffix.lower() in _NOT_WRITTEN:
+        raise ValueError(f"Cannot write {out.suffix} files. Use .csv, .tsv or .parquet.")
     ranker = load_model(model)
     copied = names(ids)
     caps = ranker.page_cap or {}
     query = qid or ranker.qid_column or "qid"
     roles = Columns(qid=query, features=names(listed), page_cap=caps, copied=[*copied, DOCUMENT])
     rows = file.read(data, with_features(roles, ranker))
-    if (
-        rows.attrs["format"] in ("letor", "mslr")
-        and rows[DOCUMENT].any()
-        and DOCUMENT not in copied
-    ):
+    if labels_of_format(rows) and rows[DOCUMENT].any() and DOCUMENT not in copied:
         copied.append(DOCUMENT)
     parts = query_columns(rows, query)
     ranked = qid is not None or set(parts) <= set(rows)
@@ -74,9 +70,10 @@ def predict(
 
     if out is not None:
         _write(scored, out)
-        terminal.result({"out": out, "rows": len(scored)}, [f"Wrote {len(scored):,} rows to {out}"])
-    elif terminal.as_json:
-        terminal.result({"predictions": scored.to_dict("records")}, [])
+        line = f"Wrote {counted(len(scored), 'row')} to {out}"
+        output.result({"out": out, "rows": len(scored)}, [line])
+    elif output.as_json:
+        output.result({"predictions": scored.to_dict("records")}, [])
     else:
         if sys.stdout.isatty():
             scored = scored.map(lambda cell: printable(cell) if isinstance(cell, str) else cell)

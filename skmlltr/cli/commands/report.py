@@ -4,12 +4,11 @@ from pathlib import Path
 from typing import Annotated
 
 from skmlltr.cli._models import load_model
-from skmlltr.cli._options import Overwrite, argument, option
-from skmlltr.cli._reporting import guardrail_report, write_report
-from skmlltr.cli._terminal import Terminal
+from skmlltr.cli._options import argument, option
+from skmlltr.cli._output import Output
+from skmlltr.cli._reports import guardrail_report, report_lines, write_report
 from skmlltr.cli.run_folder.folder import REPORT, RunFolder
 from skmlltr.cli.run_folder.results import folder_report
-from skmlltr.cli.tables.writing import check_output
 
 
 def report(
@@ -21,8 +20,7 @@ def report(
         Path | None,
         option("Where to write it.", metavar="FILE", show_default="MODEL.html or RUN/report.html"),
     ] = None,
-    overwrite: Overwrite = False,
-    terminal: Terminal,
+    output: Output,
 ) -> None:
     """Write the page for those who decide, with no data and no training.
 
@@ -32,13 +30,13 @@ def report(
         folder = RunFolder(source)
         record = folder.record()
         own = source / REPORT
-        replacing = overwrite or (out is None and not own.is_symlink())
+        output.overwrite |= out is None and not own.is_symlink()
         out = out or own
-        check_output(out, replacing, set(folder.files()) - {own})
+        output.check(out, set(folder.files()) - {own})
         page = folder_report(record, folder.held_out(), source)
     else:
-        page = guardrail_report(load_model(source), source)
+        page = guardrail_report(load_model(source), source, source.name)
         out = out or source.with_suffix(".html")
-        check_output(out, overwrite, [source])
+        output.check(out, [source])
     write_report(page, out)
-    terminal.result({"report": out}, [f"Report: {out.absolute()}"])
+    output.result({"report": out}, report_lines(out))

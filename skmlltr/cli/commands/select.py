@@ -1,29 +1,27 @@
 """``skmlltr select``"""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
+
+import typer
 
 from skmlltr._certify.goal import KINDS, Goal
 from skmlltr._support.errors import InfeasibleError
 from skmlltr._support.names import suggestion
-from skmlltr._support.wording import flag_of
-from skmlltr.cli._front_page import front_page
 from skmlltr.cli._goal import GoalOptions
 from skmlltr.cli._log import Log
 from skmlltr.cli._models import load_model, load_models
-from skmlltr.cli._options import Overwrite, Repeated, argument, option, panel, per_label
-from skmlltr.cli._report_options import check_report
-from skmlltr.cli._reporting import write_report
+from skmlltr.cli._options import Repeated, argument, as_typed, option, panel, per_label
+from skmlltr.cli._output import Output
+from skmlltr.cli._reports import front_report, write_report
 from skmlltr.cli._saving import finish, save
-from skmlltr.cli._terminal import Terminal, figure, table
+from skmlltr.cli._terminal import figure, table
 from skmlltr.cli.run_folder.folder import RunFolder, model_file
 from skmlltr.cli.run_folder.results import measure_title
 from skmlltr.cli.tables.columns import JudgingColumns, remember
 from skmlltr.cli.tables.options import FileOptions
-from skmlltr.cli.tables.writing import check_output
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._certified import announce
 from skmlltr.estimators._for_commands import candidates_of
@@ -39,13 +37,13 @@ class Chosen(NamedTuple):
 
 def select(
     *,
+    context: typer.Context,
     source: Annotated[
         Path, argument("A model that train certified, a sweep's folder, or a front.", "SOURCE")
     ],
     out: Annotated[Path, option("Where to save the chosen model.", metavar="FILE")],
     goal: GoalOptions,
-    overwrite: Overwrite = False,
-    terminal: Terminal,
+    output: Output,
     data: Annotated[
         list[Path] | None, _front("Held-out queries to judge on.", metavar="FILE")
     ] = None,
@@ -68,21 +66,24 @@ def select(
     if not source.exists():
         raise ValueError(f"There is no folder or file {source}.")
     inputs = RunFolder(source).files() if source.is_dir() else [source, *(data or ())]
-    inputs.extend(map(Path, columns.reference_model))
-    check_output(out, overwrite, inputs)
-    check_report(report, overwrite, [*inputs, out])
+    output.check(out, [*inputs, *columns.reference_model])
+    output.check(report, [*inputs, *columns.reference_model, out], "--report")
     model = None if source.is_dir() else load_model(source)
     if hasattr(model, "at"):
         if bool(weights) == bool(data) or (weights and stated):
             raise ValueError("A front model takes either --at, or --data, --primary and limits.")
     elif data or weights:
         raise ValueError(f"--data and --at are for a front model. {source} needs neither.")
-    if data is None:
-        _refuse_unused(source, columns, file)
-        if report:
-            raise ValueError(f"Here --report needs --data. Use: skmlltr report {source}")
+    reading = as_typed(context, columns, file)
+    if reading and not data:
+        raise ValueError(
+            f"Leave out {reading[0]}: it describes --data, and none is read. {source} keeps the "
+            "columns, references and page cap that it was trained with."
+        )
+    if report and not data:
+        raise ValueError(f"Here --report needs --data. Use: skmlltr report {source}")
 
-    with _printing_a_refusal(terminal):
+    try:
         if model is None:
             chosen = _from_sweep(RunFolder(source), stated)
         elif weights:
@@ -92,31 +93,15 @@ def select(
             wanted = _goal(model.label_names_, stated)
             log = _held_out(model, data, columns, file)
             if report:  # first, since it shows what other limits would give if these are missed
-                write_report(front_page(model, source, wanted, log, data, file), report)
+                write_report(front_report(model, source, wanted, log, data, reading), report)
             chosen = _from_front(model, stated, log)
         else:
             chosen = _from_guardrail(model, source, stated)
-    finish(chosen.model, save(chosen.model, out), report, terminal, chosen.document, chosen.lines)
-
-
-def _refuse_unused(source: Path, *groups: Any) -> None:
-    for group in groups:
-        for name in (own.name for own in fields(group) if getattr(group, own.name)):
-            raise ValueError(
-                f"Leave out {flag_of(name)}: it describes --data, and none is read. {source} "
-                "keeps the columns, references and page cap that it was trained with."
-            )
-
-
-@contextmanager
-def _printing_a_refusal(terminal: Terminal) -> Iterator[None]:
-    """If no model meets the limits, --json still has the certificate of the nearest."""
-    try:
-        yield
     except InfeasibleError as error:
-        if terminal.as_json and error.certificate:
-            terminal.result({"model": None, "certificate": error.certificate.to_dict()}, [])
+        if output.as_json and error.certificate:  # that of the nearest model
+            output.result({"model": None, "certificate": error.certificate.to_dict()}, [])
         raise
+    finish(chosen.model, save(chosen.model, out), report, output, chosen.document, chosen.lines)
 
 
 def _goal(labels: Sequence[str], stated: dict[str, Any], has_segments: bool = True) -> Goal:

@@ -1,26 +1,52 @@
 """What a fitted sweep leaves: its files, and the table that is printed."""
 
 import json
+import platform
 import shlex
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from skmlltr._report.report import Report, example_goal
+from skmlltr._version import __version__
 from skmlltr.cli._options import as_item
-from skmlltr.cli._reporting import typed, write_report
-from skmlltr.cli._terminal import Terminal, digits, figure, json_text, plain, table, title
-from skmlltr.cli.run_folder.folder import HELD_OUT, PICTURE, RECORD, REPORT, RESULTS, model_file
+from skmlltr.cli._output import Output
+from skmlltr.cli._reports import typed, write_report
+from skmlltr.cli._terminal import digits, figure, json_text, plain, table, title
+from skmlltr.cli.run_folder import folder
 from skmlltr.cli.tables.writing import write_csv
 from skmlltr.model_selection import ParetoFrontDisplay, ParetoSweep
 from skmlltr.model_selection._sweep.held_out import HeldOut
 from skmlltr.model_selection._sweep.page import sweep_report
-from skmlltr.model_selection._sweep.summary import result_rows
+from skmlltr.model_selection._sweep.summary import result_rows, summary
 
 _LETTERS_IN_A_PANEL = 25  # a longer name needs smaller type
+_LIBRARIES = ("lightgbm", "numpy", "pandas", "numba", "joblib", "scikit-learn", "cvxpy", "clarabel")
+
+
+def plan_of(sweep: ParetoSweep, settings: Mapping[str, Any]) -> dict[str, Any]:
+    """All that decides the results. `settings` has the method, the data and how it was read."""
+    parameters = sweep.estimator.get_params() | sweep.get_params(deep=False)
+    for name in ("estimator", "n_jobs", "verbose", "refit", "error_score"):
+        del parameters[name]
+    versions = {"skmlltr": __version__} | {name: version(name) for name in _LIBRARIES}
+    return {"settings": {**settings, **parameters}, "versions": versions}
+
+
+def record_of(sweep: ParetoSweep, plan: dict[str, Any], source: str, size: dict[str, int]) -> Any:
+    """The content of run.json."""
+    settings = plan["settings"]
+    results = {"source": source, "simulated": False, "data": size, "method": settings["method"]}
+    results |= {"k": sweep.estimator.k, **summary(sweep, settings["references"])}
+    record = plain(folder.FORMAT | plan | {"results": results})
+    record["versions"]["python"] = platform.python_version()
+    for index, candidate in enumerate(record["results"]["candidates"]):
+        candidate["model"] = folder.model_file(index) if index in sweep._models else None
+    return record
 
 
 def write_files(sweep: ParetoSweep, record: Mapping[str, Any], stage: Path, out: Path) -> None:
@@ -28,15 +54,16 @@ def write_files(sweep: ParetoSweep, record: Mapping[str, Any], stage: Path, out:
     from matplotlib.figure import Figure
 
     for index, model in sweep._models.items():
-        model.set_params(n_jobs=None).save(stage / model_file(index))
-    sweep._held_out.save(stage / HELD_OUT)
-    write_csv(_spreadsheet(sweep, record["results"]), stage / RESULTS)
+        model.set_params(n_jobs=None).save(stage / folder.model_file(index))
+    sweep._held_out.save(stage / folder.HELD_OUT)
+    write_csv(_spreadsheet(sweep, record["results"]), stage / folder.RESULTS)
     size = {3: (14, 5), 4: (14, 9)}.get(len(sweep.label_names_), (8, 6))  # a panel a pair
     room = max(1, max(map(len, sweep.label_names_)) / _LETTERS_IN_A_PANEL)
     axes = Figure(figsize=(room * size[0], room * size[1]), layout="constrained").subplots()
-    ParetoFrontDisplay.from_sweep(sweep, ax=axes).figure_.savefig(stage / PICTURE, dpi=130 / room)
-    write_report(folder_report(record, sweep._held_out, out), stage / REPORT)
-    (stage / RECORD).write_text(json_text(record) + "\n", "utf-8")
+    picture = ParetoFrontDisplay.from_sweep(sweep, ax=axes).figure_
+    picture.savefig(stage / folder.PICTURE, dpi=130 / room)
+    write_report(folder_report(record, sweep._held_out, out), stage / folder.REPORT)
+    (stage / folder.RECORD).write_text(json_text(record) + "\n", "utf-8")
 
 
 def folder_report(record: Mapping[str, Any], held_out: HeldOut, out: Path) -> Report:
@@ -51,9 +78,9 @@ def folder_report(record: Mapping[str, Any], held_out: HeldOut, out: Path) -> Re
     )
 
 
-def show(record: Mapping[str, Any], out: Path, terminal: Terminal) -> None:
-    report = out.absolute() / REPORT
-    terminal.result(
+def show(record: Mapping[str, Any], out: Path, output: Output) -> None:
+    report = out.absolute() / folder.REPORT
+    output.result(
         {"out": out, "report": report, **record["results"]},
         [*_lines(record["results"], out), f"Report: {report}"],
     )

@@ -1,6 +1,5 @@
 """The roles of a table's columns. Each is declared here once, with its option."""
 
-import math
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -11,7 +10,7 @@ import pandas as pd
 
 from skmlltr._data.labels import are_unnamed
 from skmlltr._data.per_label import one_or_per_label
-from skmlltr.cli._options import Repeated, names, option, panel, parsed
+from skmlltr.cli._options import Repeated, names, option, pairs, panel, parsed, share
 from skmlltr.cli.tables.cells import parse_number
 from skmlltr.cli.tables.values import grade_key, positions, require, times, users
 from skmlltr.estimators._base import BaseRanker
@@ -26,15 +25,7 @@ Qid = Annotated[
 
 
 def parse_fills(options: Iterable[str]) -> dict[str, float]:
-    """Parse the ``NAME=VALUE`` of each ``--fill-label``."""
-    fills = {}
-    for item in names(options):
-        name, _, spelled = item.rpartition("=")
-        value = parse_number(spelled, ".")
-        if not name or value is None or not math.isfinite(value):
-            raise ValueError(f"--fill-label takes NAME=VALUE, as in revenue=0; got {item!r}.")
-        fills[name] = value
-    return fills
+    return pairs(options, "--fill-label", "NAME=VALUE, as in revenue=0", share)
 
 
 def _parse_weights(options: Iterable[str]) -> dict[str, str]:
@@ -52,9 +43,9 @@ def _parse_maps(options: Iterable[str]) -> dict[str, dict[str, float]]:
     """Parse the ``LABEL=WORD:VALUE,...`` of each ``--map-label``."""
     maps: dict[str, dict[str, float]] = {}
     for item in options:
-        name, _, pairs = item.partition("=")
+        name, _, mapping = item.partition("=")
         grades = maps.setdefault(name.strip(), {})
-        for pair in names([pairs]) or [""]:
+        for pair in names([mapping]) or [""]:
             word, _, spelled = pair.rpartition(":")
             value = parse_number(spelled, ".")
             if not (name and word) or value is None:
@@ -69,16 +60,8 @@ def _parse_paths(options: Iterable[str]) -> list[str]:
 
 
 def _parse_caps(options: Iterable[str]) -> dict[str, int]:
-    """Parse the ``COL=N`` of each ``--page-cap``."""
-    caps = {}
-    for item in names(options):
-        name, _, most = (part.strip() for part in item.rpartition("="))
-        if not (name and most.isdecimal() and int(most)):
-            raise ValueError(
-                f"--page-cap takes COL=N with N of at least 1, as in seller=2; got {item!r}."
-            )
-        caps[name] = int(most)
-    return caps
+    form = "COL=N with N of at least 1, as in seller=2"
+    return pairs(options, "--page-cap", form, lambda n: (n.isdecimal() and int(n)) or None)
 
 
 def _listed(
@@ -166,7 +149,9 @@ def remember(ranker: BaseRanker, roles: Mapping[str, Any]) -> None:
     kept = ["user", "segment", "position", "weight", "map_label"]
     if not roles.get("reference_model"):  # whose file may since have been replaced
         kept.append("reference")
-    ranker._columns = {name: roles[name] for name in kept if roles.get(name)}
+    # An empty name, as in --user=, says that there is no such column.
+    given = [name for name in kept if roles.get(name) or roles.get(name) == ""]
+    ranker._columns = {name: roles[name] for name in given}
 
 
 @dataclass(frozen=True, kw_only=True)

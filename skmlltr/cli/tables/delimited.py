@@ -15,14 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skmlltr.cli.tables.cells import (
-    MISSING,
-    clean_text,
-    database,
-    is_among,
-    parse_number,
-    pattern,
-)
+from skmlltr.cli.tables.cells import MISSING, clean_text, database, is_among, parse_number, pattern
 from skmlltr.datasets._text import BLOCK, MAX_LINE_LENGTH, open_bytes, open_text
 
 MAX_COLUMNS = 5_000

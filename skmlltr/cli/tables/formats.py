@@ -5,8 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
-from functools import partial
-from itertools import filterfalse, islice
 from pathlib import Path
 
 import pandas as pd
@@ -106,7 +104,7 @@ def format_of(path: Path) -> str | None:
 @contextmanager
 def _for_duckdb(path: Path, format: str, encoding: str | None) -> Iterator[Path]:
     """The file itself, or a copy if DuckDB cannot unpack it, decode it or match its name."""
-    encoding = None if format == "parquet" else encoding or encoding_of(sample(path))
+    encoding = None if format == "parquet" else encoding or encoding_of(path)
     packed = path.suffix.lower() in (".gz", ".zip") and not (encoding and path.suffix == ".gz")
     unmatched = re.search(r"\\.*[*?[]|[*?[].*\\", path.absolute().as_posix())
     if not (packed or unmatched) and is_utf8(encoding or "utf_8"):
@@ -121,20 +119,6 @@ def _for_duckdb(path: Path, format: str, encoding: str | None) -> Iterator[Path]
         ):
             shutil.copyfileobj(source, out)
         yield copy
-
-
-def sample(path: Path) -> bytes:
-    """The first block that is not ASCII, since no other tells the encoding, to a whole letter."""
-    with open_bytes(path) as stream:
-        blocks = iter(partial(stream.read, BLOCK), b"")
-        block = next(filterfalse(bytes.isascii, blocks), b"")
-        for pair in islice(iter(partial(stream.read, 2), b""), BLOCK):
-            if block[-2:].isascii():
-                break
-            block += pair
-        while path.suffix == ".gz" and stream.read(BLOCK):  # DuckDB skips gzip's checksum
-            pass
-    return block
 
 
 def _read_ranking_file(path: Path, format: str, encoding: str | None, ids: bool) -> pd.DataFrame:

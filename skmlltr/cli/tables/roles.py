@@ -6,7 +6,7 @@ that reads an outcome wins on held-out queries, and is useless when it is served
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,9 +14,10 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from skmlltr._support.names import listed
-from skmlltr.cli._options import as_item
+from skmlltr.cli._options import shell_list
 from skmlltr.cli.tables.cells import parse_number
 from skmlltr.cli.tables.columns import Columns
+from skmlltr.cli.tables.formats import labels_of_format
 from skmlltr.cli.tables.targets import label_names, label_values
 from skmlltr.cli.tables.values import require, times
 
@@ -56,94 +57,88 @@ def with_segments(table: pd.DataFrame, roles: Columns, as_feature: bool) -> Colu
     )
 
 
-def with_safe_features(table: pd.DataFrame, roles: Columns, served: Sequence[str]) -> Columns:
-    """By default the features are `served`: production reads them, so they are known when ranking.
+def with_default_features(table: pd.DataFrame, roles: Columns, served: Sequence[str]) -> Columns:
+    """Ids are no features. A label or a segment is one if it is among production's, `served`."""
+    if roles.features:
+        return roles
+    spared = [*served, _user_column(table, roles)]  # a user is asked about, and not just dropped
+    ids = [name for name in _unnamed(table, roles) if name not in spared and _is_id(table[name])]
+    taken = [*roles.drop, *roles.beside_labels]
+    known = [name for name in served if name in (*roles.labels, *roles.segment)]
+    kept = [name for name in known if name not in taken]
+    return replace(roles, drop=[*roles.drop, *ids], keep_feature=[*roles.keep_feature, *kept])
 
-    Without such a model, or if ``--drop`` sorts out the further columns, they are all columns that
-    have no role and are no ids. The last label is the primary one.
-    """
-    unnamed = _unnamed(table, roles)
-    user = next(filter(_USER.fullmatch, unnamed), None) if roles.user is None else None
+
+def checked_roles(table: pd.DataFrame, roles: Columns, served: Sequence[str] = ()) -> Columns:
+    """Refuse columns that seem to lack a role. Production reads `served`, so they are features."""
+    labelled = replace(roles, labels=label_names(table, roles))
+    user = _user_column(table, roles)
+    unnamed = _unnamed(table, labelled)
     position = next(filter(_POSITION.fullmatch, unnamed), None) if roles.position is None else None
-    if not roles.features:
-        known = [name for name in served if name not in (*roles.drop, *roles.beside_labels)]
-        ids = [name for name in unnamed if name not in known and _is_id(table[name])]
-        further = [name for name in roles.drop if name not in served]
-        is_sorted_out = any(not (_USER.fullmatch(x) or _POSITION.fullmatch(x)) for x in further)
-        roles = replace(
-            roles,
-            features=[] if is_sorted_out else known,
-            keep_feature=[*roles.keep_feature, *known],
-            drop=[*roles.drop, *ids],
-        )
     doubts = {}
     if user:
         doubts[f"--user {shlex.quote(user)}"] = f"{user!r} seems to say who asked."
     if position:
-        flags = f"--position {shlex.quote(position)} --position-biased {_typed(roles.labels[-1:])}"
-        doubts[flags] = (
+        biased = shell_list(labelled.labels[-1:])
+        doubts[f"--position {shlex.quote(position)} --position-biased {biased}"] = (
             f"{position!r} seems to say where a row was shown; --position-biased must list exactly "
             "the labels that depend on being seen, such as clicks."
         )
-    suspects = [name for name in _suspects(table, roles) if name not in (user, position)]
-    outcomes = list(filter(_OUTCOME.fullmatch, suspects))
-    _refuse(doubts | _doubts(table, roles, suspects, outcomes))
-    return roles
-
-
-def refuse_guesses(table: pd.DataFrame, roles: Columns) -> None:
-    """For a command that states its labels, and so takes every other column for a feature."""
-    roles = replace(roles, labels=label_names(table, roles))
-    _refuse(_doubts(table, roles, _suspects(table, roles)))
-
-
-def _doubts(
-    table: pd.DataFrame, roles: Columns, suspects: Sequence[str], outcomes: Sequence[str] = ()
-) -> dict[str, str]:
-    """Each option that seems to be missing, and why. `outcomes` are known by their names."""
-    doubts = {}
-    text = [name for name in suspects if name not in outcomes and _is_text(table[name])]
-    telling = _telling(table, roles, [name for name in suspects if name not in text])
-    time = next((name for name in text if roles.time is None and _holds_times(table, name)), None)
-    if time:
-        text.remove(time)
-        doubts[f"--time {shlex.quote(time)}"] = f"{time!r} holds times."
-    categories = [name for name in text if table[name].nunique() <= _MOST_CATEGORIES]
-    if categories:
-        doubts[f"--categorical {_typed(categories)}"] = f"There is text in {listed(categories)}."
-    ids = [name for name in text if name not in categories]
-    if ids:
-        doubts[f"--drop {_typed(ids)}"] = f"There seem to be ids in {listed(ids)}."
-    late = [name for name in suspects if name in telling or name in outcomes]
-    if late:
-        doubts[f"--drop {_typed(late)}"] = (
-            f"There seem to be outcomes in {listed(late)}, which are not known when ranking."
-        )
-    return doubts
-
-
-def _refuse(doubts: Mapping[str, str]) -> None:
+    if not roles.features:
+        suspects = [name for name in unnamed if name not in (user, position, *served)]
+        doubts |= _doubts(table, labelled, suspects)
     if doubts:
         raise ValueError(
             f"Some columns need a role. {' '.join(doubts.values())} If that is right, add: "
             f"{' '.join(doubts)} (--keep-feature makes a column a feature, and --drop ignores it)."
         )
+    return replace(roles, user=roles.user or "")  # settled, so that check does not ask again
 
 
-def _suspects(table: pd.DataFrame, roles: Columns) -> list[str]:
-    """The columns that would be features only because no option names them."""
-    return [] if roles.features else _unnamed(table, roles)
+def refuse_unnamed_user(table: pd.DataFrame, roles: Columns) -> None:
+    """For a command that certifies a fitted model, and so has no features to sort out."""
+    user = _user_column(table, roles)
+    if user:
+        raise ValueError(
+            f"{user!r} seems to say who asked. If that is right, add --user {shlex.quote(user)}. "
+            "If no column does, add an empty --user=."
+        )
+
+
+def _doubts(table: pd.DataFrame, roles: Columns, suspects: Sequence[str]) -> dict[str, str]:
+    """Each option that seems to be missing for these would-be features, and why."""
+    doubts = {}
+    outcomes = set(filter(_OUTCOME.fullmatch, suspects))
+    text = [name for name in suspects if name not in outcomes and _is_text(table[name])]
+    outcomes |= _telling(table, roles, [name for name in suspects if name not in text])
+    time = next((name for name in text if roles.time is None and _holds_times(table, name)), None)
+    if time:
+        text.remove(time)
+        doubts[f"--time {shlex.quote(time)}"] = f"{time!r} holds times."
+    coded = [name for name in text if table[name].nunique() <= _MOST_CATEGORIES]
+    if coded:
+        doubts[f"--categorical {shell_list(coded)}"] = f"There is text in {listed(coded)}."
+    ids = [name for name in text if name not in coded]
+    if ids:
+        doubts[f"--drop {shell_list(ids)}"] = f"There seem to be ids in {listed(ids)}."
+    late = [name for name in suspects if name in outcomes]
+    if late:
+        doubts[f"--drop {shell_list(late)}"] = (
+            f"There seem to be outcomes in {listed(late)}, which are not known when ranking."
+        )
+    return doubts
+
+
+def _user_column(table: pd.DataFrame, roles: Columns) -> str | None:
+    """A column that is named like a user, if no option says who asked."""
+    found = filter(_USER.fullmatch, _unnamed(table, roles))
+    return next(found, None) if roles.user is None else None
 
 
 def _unnamed(table: pd.DataFrame, roles: Columns) -> list[str]:
     """A LETOR or MSLR file says itself which columns are features."""
     named = set(roles.named)
-    is_table = table.attrs.get("format") not in ("letor", "mslr")
-    return [name for name in table if is_table and name not in named]
-
-
-def _typed(columns: Sequence[str]) -> str:
-    return shlex.quote(",".join(map(as_item, columns)))
+    return [] if labels_of_format(table) else [name for name in table if name not in named]
 
 
 def _is_id(values: pd.Series) -> bool:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from skmlltr.cli.tables.formats import DOCUMENT, sample
-from skmlltr.datasets._text import encoding_of, open_text
+from skmlltr.cli.tables.formats import DOCUMENT
+from skmlltr.datasets._text import open_text
 
 LABEL = "relevance"
 _RUN = "qid Q0 docid rank score tag"
@@ -34,7 +34,7 @@ def _column(path: Path, layout: str, name: str, encoding: str | None) -> pd.Seri
     fields = layout.split()
     found = {}
     at = fields.index(name)
-    with open_text(path, encoding or encoding_of(sample(path)), "surrogateescape") as lines:
+    with open_text(path, encoding, "surrogateescape") as lines:
         for number, cells in enumerate(map(str.split, lines), 1):
             if not cells or cells[0].startswith("#"):
                 continue

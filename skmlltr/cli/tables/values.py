@@ -9,7 +9,7 @@ from pandas.api.types import is_numeric_dtype
 
 from skmlltr._data.categories import typed
 from skmlltr._data.times import row_times
-from skmlltr._support.names import listed, suggestion
+from skmlltr._support.names import counted, listed, suggestion
 from skmlltr.cli._options import names
 from skmlltr.cli.tables.cells import folded, parse_number
 from skmlltr.cli.tables.formats import row_files_of
@@ -40,8 +40,8 @@ def refuse_missing(values: pd.Series, advice: str) -> None:
     missing = values.isna().to_numpy()
     if missing.any():
         raise ValueError(
-            f"Column {values.name!r} is missing in {missing.sum():,} of {len(missing):,} rows, "
-            f"first in row {missing.argmax() + 1}. {advice}"
+            f"Column {values.name!r} is missing in {missing.sum():,} of "
+            f"{counted(len(missing), 'row')}, first in row {missing.argmax() + 1}. {advice}"
         )
 
 

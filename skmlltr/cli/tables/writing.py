@@ -1,8 +1,6 @@
-"""Output files: never over another unasked, and safe to open in a spreadsheet."""
+"""Writing a table that is safe to open in a spreadsheet."""
 
 import csv
-import os
-from collections.abc import Iterable
 from pathlib import Path
 from typing import IO
 
@@ -10,27 +8,6 @@ import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
 from skmlltr.cli.tables.cells import parse_number
-from skmlltr.cli.tables.joining import parts
-
-
-def check_output(
-    path: Path, overwrite: bool, inputs: Iterable[Path | None] = (), flag: str = "--out"
-) -> None:
-    """Refuse a file that could not or should not be written, before any work is done."""
-    if path.is_dir():
-        raise ValueError(f"{flag} must name a file, and {path} is a folder.")
-    if not path.parent.is_dir():
-        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if path.exists():
-        if not path.is_file():
-            raise ValueError(f"{flag} must name an ordinary file, and {path} is not one.")
-        read = (part for source in inputs if source and source.exists() for part in parts(source))
-        if any(map(path.samefile, read)):
-            raise ValueError(f"{flag} names {path}, which this command reads. Choose another name.")
-        if not overwrite:
-            raise ValueError(f"{path} already exists. Choose another {flag}, or give --overwrite.")
-    if not os.access(path.parent, os.W_OK):
-        raise ValueError(f"Cannot write {path}: the folder {path.parent} is read-only.")
 
 
 def write_csv(frame: pd.DataFrame, target: Path | IO[str], **options: object) -> None:
