@@ -1,12 +1,13 @@
 """A model's features as LightGBM knows them, and as a `Schema` does."""
 
 import math
+from collections.abc import Sequence
 
 import lightgbm
 import pandas as pd
 
 from skmlltr._data.categories import Category, learn_categories, plain
-from skmlltr._data.category_lists import fit_lists
+from skmlltr._data.category_lists import CategoryList, fit_lists
 from skmlltr._data.features import NOT_IN_NAMES, Schema
 from skmlltr._lightgbm.forest import Forest
 
@@ -45,6 +46,25 @@ def schema_from(forest: Forest) -> Schema:
         for j in set(possible).difference(categorical)
     )
     return schema.placed(categorical) if fit_lists(categorical, lists) and not ordered else schema
+
+
+def evident_owners(forest: Forest, lists: Sequence[CategoryList]) -> list[int]:
+    """The feature of each list of categories, if the model alone shows it, or else none."""
+    fitting = sorted({j for _, possible in lists for j in possible})
+    if fit_lists(fitting, lists):
+        return fitting
+    categorical = forest.categorical_features()
+    if not fit_lists(categorical, lists):
+        return []
+    # An ordered category beside an integer-coded one gives the same file as a count beside an
+    # unordered one. The list is taken to be a category's if no number uses nearly as much of it.
+    n_codes = [_largest_code(info) + 1 for info in forest.header["feature_infos"].split()]
+    has_rival = any(
+        2 * n_codes[j] > n_codes[owner]
+        for owner, (_, possible) in zip(categorical, lists, strict=True)
+        for j in set(possible).difference(categorical)
+    )
+    return [] if has_rival else categorical
 
 
 def _largest_code(info: str) -> float:

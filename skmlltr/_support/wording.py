@@ -23,7 +23,7 @@ _SAME_NAME_OPTIONS = {
     "gain", "init_model", "k", "learning_rate", "max_drop", "max_trees", "measure",
     "min_child_samples", "min_gain", "min_ndcg", "minimize", "n_estimators", "num_leaves",
     "page_cap", "position", "position_biased", "preference", "primary", "reference_model",
-    "segment", "time", "trade_offs", "user", "local_listen_port",
+    "segment", "time", "trade_offs", "user", "local_listen_port", "category_columns",
 }  # fmt: skip
 
 

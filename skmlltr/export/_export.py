@@ -1,7 +1,7 @@
 """The way in: check the ranker, write its file, and say how to serve it."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,7 @@ def export_model(
     *,
     format: str,
     cache_mb: float = CACHE_MB,
+    category_columns: Sequence[str] = (),
 ) -> dict[str, Any]:
     """Write a fitted ranker in the format of a serving engine.
 
@@ -57,6 +58,9 @@ def export_model(
         The engine.
     cache_mb : float, default=10
         For OpenSearch, the cluster's ``ltr.caches.max_mem`` in MB. A larger model is refused.
+    category_columns : list of str, optional
+        For a model that LightGBM trained, the columns that had pandas' category dtype. LightGBM
+        does not record their names, so the export asks for them if it cannot tell.
 
     Returns
     -------
@@ -75,7 +79,7 @@ def export_model(
         raise ValueError(f"Unknown format {format!r}. {suggestion(str(format), FORMATS)}")
     if not cache_mb > 0:
         raise ValueError(f"{spelled('cache_mb')} must be a positive number, got {cache_mb!r}.")
-    model = read_model(ranker, Path(path).stem)
+    model = read_model(ranker, Path(path).stem, category_columns)
     if format in _FIRST_LETOR_NUMBER:
         model = model.numbered_as_letor(_FIRST_LETOR_NUMBER[format])
     with ExitStack() as complete:

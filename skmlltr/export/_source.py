@@ -1,19 +1,25 @@
 """From what the user hands in to the model that is exported."""
 
+from collections.abc import Sequence
+
 from lightgbm import Booster
 from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from skmlltr._lightgbm.features import schema_from
+from skmlltr._data.category_lists import fit_lists
+from skmlltr._lightgbm.features import evident_owners, schema_from
 from skmlltr._lightgbm.forest import Forest
-from skmlltr._support.wording import phrase
+from skmlltr._support.names import listed
+from skmlltr._support.wording import phrase, spelled
 from skmlltr.estimators import FrontRanker
 from skmlltr.estimators._base import BaseRanker, schema_of
 from skmlltr.export._trees import Model
 
 
-def read_model(ranker: BaseEstimator | Booster, name: str) -> Model:
+def read_model(
+    ranker: BaseEstimator | Booster, name: str, category_columns: Sequence[str]
+) -> Model:
     _check_single_and_fitted(ranker)
     booster = getattr(ranker, "booster_", ranker)
     if not isinstance(booster, Booster):
@@ -27,12 +33,19 @@ def read_model(ranker: BaseEstimator | Booster, name: str) -> Model:
     features = [str(name) for name in getattr(ranker, "feature_names_in_", booster.feature_name())]
     schema = schema_of(ranker) if isinstance(ranker, BaseRanker) else schema_from(forest)
     if schema.lists:
-        schema = schema.placed()
-        if list(schema.categories) != forest.categorical_features():
+        if category_columns:
+            owners = [j for j, feature in enumerate(features) if feature in category_columns]
+        else:
+            owners = evident_owners(forest, schema.lists)
+        if not fit_lists(owners, schema.lists):
+            candidates = [features[j] for j in schema.lists[0][1]]
             raise ValueError(
-                "The LightGBM model has an ordered category, which an export cannot express. "
-                "Train it on that column's codes, as numbers."
+                f"The LightGBM model keeps the categories of {len(schema.lists)} of its columns, "
+                f"but not their names. {listed(schema.lists[0][0], 3)} could belong to any of "
+                f"{listed(candidates)}. In {spelled('category_columns')}, name exactly the "
+                "columns that had pandas' category dtype in training, ordered or not."
             )
+        schema = schema.placed(owners)
     return Model(name, forest, features, schema.categories)
 
 

@@ -73,7 +73,7 @@ class Model:
 
     @cached_property
     def trees(self) -> list[Node]:
-        return [_read_tree(tree) for tree in self.forest.trees] or [Leaf(0.0)]
+        return [_read_tree(tree, self.categories) for tree in self.forest.trees] or [Leaf(0.0)]
 
     def refuse_what_only_lightgbm_runs(self) -> None:
         for tree in self.forest.trees:
@@ -101,7 +101,7 @@ class Model:
                 )
 
 
-def _read_tree(tree: Tree) -> Node:
+def _read_tree(tree: Tree, categories: Mapping[int, Sequence[Category]]) -> Node:
     fields = {key: values.split() for key, values in tree.items()}
     # A child is the index of a split, or the complement of a leaf's index.
     nodes: dict[int, Node] = {~i: Leaf(float(v)) for i, v in enumerate(fields["leaf_value"])}
@@ -113,11 +113,17 @@ def _read_tree(tree: Tree) -> Node:
         parents_first += [child for child in children[i] if child >= 0]
     for i in reversed(parents_first):
         left, right = children[i]
-        nodes[i] = _read_split(fields, i, nodes[left], nodes[right])
+        split = _read_split(fields, i, nodes[left], nodes[right])
+        if isinstance(split, Split) and split.feature in categories:
+            nodes[i] = _by_category(split, len(categories[split.feature]))
+        else:
+            nodes[i] = split
     return nodes.get(0, nodes[~0])
 
 
-def _read_split(fields: dict[str, list[str]], i: int, left: Node, right: Node) -> Node:
+def _read_split(
+    fields: dict[str, list[str]], i: int, left: Node, right: Node
+) -> Split | CategorySplit:
     feature = int(fields["split_feature"][i])
     kind = int(fields["decision_type"][i])
     threshold = float(fields["threshold"][i])
@@ -132,6 +138,17 @@ def _read_split(fields: dict[str, list[str]], i: int, left: Node, right: Node) -
     saw_missing = bool(kind & _NAN_IS_MISSING)
     missing_left = bool(kind & _DEFAULT_LEFT) if saw_missing else threshold >= 0
     return Split(feature, threshold, missing_left, left, right, saw_missing)
+
+
+def _by_category(split: Split, n_categories: int) -> Node:
+    """LightGBM splits an ordered category as a number. This names the codes on one side instead."""
+    codes = frozenset(range(n_categories))
+    low = frozenset(code for code in codes if code <= split.threshold)
+    if split.missing_left:
+        node = CategorySplit(split.feature, codes - low, split.right, split.left)
+    else:
+        node = CategorySplit(split.feature, low, split.left, split.right)
+    return node if node.codes else node.right
 
 
 def _only_lightgbm(parameter: str) -> ValueError:

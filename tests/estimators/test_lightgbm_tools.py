@@ -11,7 +11,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import skmlltr
 from skmlltr.cli import main
 from skmlltr.estimators._references import reference_scores_of
-from skmlltr.export import export_model
 from tests.estimators.samples import SMALL_CATEGORIES, branded, quick
 
 X, y, qid = branded()
@@ -156,12 +155,3 @@ def test_group_sizes_get_their_conversion():
         TypeError, match=r"'group'.*qid=np.repeat\(np.arange\(len\(group\)\), group\)"
     ):
         quick().fit(X, y, group=np.bincount(qid))
-
-
-def test_an_export_does_not_guess_whose_categories_they_are(tmp_path):
-    model = mixed_model(["ordered", "coded"], ["coded"], tmp_path / "m.txt")
-    with pytest.raises(ValueError, match="codes are unknown"):
-        export_model(model, tmp_path / "m.onnx", format="onnx")
-    table = MIXED[["count", "brand"]].astype({"brand": str}).astype({"brand": "category"})
-    serving = export_model(stock(table, None), tmp_path / "m.onnx", format="onnx")
-    assert serving["categories"] == {"brand": list("wxyz")}

@@ -50,8 +50,8 @@ def ranker(data):
     return LSRanker(n_estimators=15, random_state=0).fit(X, y, qid=qid)
 
 
-def assert_served_as_predicted(ranker, X, format, path):
-    serving = export_model(ranker, path, format=format)
+def assert_served_as_predicted(ranker, X, format, path, **options):
+    serving = export_model(ranker, path, format=format, **options)
     frame = pd.DataFrame(X).set_axis(serving["features"], axis=1)
     for name, values in serving["categories"].items():
         frame[name] = frame[name].astype(object).map({v: code for code, v in enumerate(values)})
@@ -103,6 +103,55 @@ def test_a_number_that_the_first_trees_read_as_a_category(data, format, tmp_path
             export_model(ranker, tmp_path / "model", format=format)
         ranker.set_params(categorical_features=["size"]).fit(X, y, qid=qid, init_model=stock)
     assert_served_as_predicted(ranker, X, format, tmp_path / "model")
+
+
+def ordered_beside_coded(n_sizes_seen=4):
+    """A LightGBM model whose one list of categories is sorted, and fits both of its columns."""
+    rng = np.random.default_rng(0)
+    size, shop = rng.integers(-1, n_sizes_seen, size=600), rng.integers(4, size=600)
+    sizes = pd.Categorical.from_codes(size, [10, 20, 30, 40], ordered=True)
+    X = pd.DataFrame({"size": sizes, "shop": shop})
+    y = np.array([0, 3, 1, 2])[shop] + np.where(size < 0, 2 * (shop % 2), size)
+    stock = lightgbm.LGBMRegressor(n_estimators=5, n_jobs=1, verbose=-1, min_data_per_group=5)
+    return stock.fit(X, y, categorical_feature=["shop"]), X
+
+
+@pytest.mark.parametrize("n_sizes_seen", [3, 4])
+@pytest.mark.parametrize("named", [[], ["size", "shop"], ["Size"]])
+def test_categories_that_could_be_either_columns_are_refused(n_sizes_seen, named, tmp_path):
+    stock, _ = ordered_beside_coded(n_sizes_seen)
+    with pytest.raises(ValueError, match=r"any of 'size', 'shop'\. In category_columns, name"):
+        export_model(stock, tmp_path / "model", format="solr", category_columns=named)
+
+
+@every_format
+def test_an_ordered_category(format, tmp_path):
+    stock, X = ordered_beside_coded()
+    path = tmp_path / "model"
+    serving = assert_served_as_predicted(stock, X, format, path, category_columns=["size"])
+    assert serving["categories"] == {"size": [10, 20, 30, 40], "shop": [0, 1, 2, 3]}
+
+    # A ranker that continues the model has both kinds of split on the one feature.
+    ranker = LSRanker(n_estimators=3, categorical_features=["size", "shop"], n_jobs=1)
+    ranker.fit(X, X["size"].cat.codes % 2, qid=np.arange(600) // 10, init_model=stock)
+    assert_served_as_predicted(ranker, X, format, path)
+
+
+def test_the_command_takes_the_category_columns(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    ordered_beside_coded()[0].booster_.save_model("stock.txt")
+    command = ["export", "stock.txt", "--to", "solr", "--out", "model.json", "--json"]
+    assert main(command) == 2
+    assert "In --category-columns, name" in capsys.readouterr().err
+    assert main([*command, "--category-columns", "size"]) == 0
+    assert json.loads(capsys.readouterr().out)["categories"]["size"] == [10, 20, 30, 40]
+
+
+def test_a_boolean_is_no_rival_for_a_longer_list_of_categories(data, tmp_path):
+    X = data[0][["size"]].assign(liked=data[0]["votes"] > 0)
+    stock = lightgbm.LGBMRegressor(n_estimators=3, n_jobs=1, verbose=-1).fit(X, data[1])
+    serving = assert_served_as_predicted(stock, X, "solr", tmp_path / "model")
+    assert serving["categories"] == {"size": [30, 0, 20, 10]}
 
 
 def test_lightgbm_keeps_a_classifiers_probabilities(data, tmp_path):
@@ -197,7 +246,6 @@ def test_trees_that_only_lightgbm_evaluates(parameter, data, tmp_path):
 def test_what_is_not_one_fitted_ranker_is_refused(ranker, tmp_path):
     rows, quick = (np.eye(3), [0, 1, 2]), {"n_estimators": 1, "verbose": -1, "n_jobs": 1}
     forest = lightgbm.LGBMRegressor(boosting_type="rf", colsample_bytree=0.5, **quick)
-    ordered = pd.DataFrame({"size": pd.Categorical(list("sml"), ordered=True)})
     for model, error, advice in [
         (make_pipeline(ranker), TypeError, "last step.* compute its features in the engine"),
         (skmlltr.ParetoSweep(LSRanker()), TypeError, r"select\(\.\.\.\).* best_estimator_"),
@@ -206,7 +254,6 @@ def test_what_is_not_one_fitted_ranker_is_refused(ranker, tmp_path):
         (LinearRegression().fit(*rows), TypeError, "not a LinearRegression"),
         (lightgbm.LGBMClassifier(**quick).fit(*rows), ValueError, "not multiclass"),
         (forest.fit(*rows), ValueError, "not a forest"),
-        (lightgbm.LGBMRegressor(**quick).fit(ordered, rows[1]), ValueError, "an ordered category"),
         ("model.skmlltr", TypeError, "not a str"),
     ]:
         with pytest.raises(error, match=advice):

@@ -47,12 +47,13 @@ def test_linear_trees_constraints_and_categories_move_with_their_features(tmp_pa
     X = ROWS[["f5", "f2", "f4"]].astype({"f2": "category", "f4": "category"})
     settings = {"linear_tree": True, "monotone_constraints": [1, 0, 0], "min_data_per_group": 5}
     stock = lightgbm.LGBMRegressor(n_estimators=4, n_jobs=1, verbose=-1, **settings).fit(X, GRADES)
-    serving = export_model(stock, tmp_path / "out", format="lightgbm")
+    options = {"format": "lightgbm", "category_columns": ["f2", "f4"]}
+    serving = export_model(stock, tmp_path / "out", **options)
     assert serving["features"] == ["f0", "f1", "f2", "f3", "f4", "f5"]
     booster = lightgbm.Booster(model_file=tmp_path / "out")
     wide = X.reindex(columns=serving["features"])
     np.testing.assert_array_equal(booster.predict(wide), stock.predict(X))
-    assert export_model(booster, tmp_path / "again", format="lightgbm") == serving
+    assert export_model(booster, tmp_path / "again", **options) == serving
 
 
 @pytest.mark.parametrize("names", [["f0", "f1"], ["f2", "price"], ["f2", "f20240101"]])

@@ -62,6 +62,14 @@ def test_nested_categorical_splits(format, tmp_path):
 
 
 @every_format
+@pytest.mark.parametrize("missing", DECISION_TYPES)
+def test_thresholds_on_the_codes_of_an_ordered_category(format, missing, tmp_path):
+    trees = [(0, t, missing, 0.0, 2.0**i) for i, t in enumerate([-1e300, ZERO, 1.5, 1e300])]
+    ranker = Handwritten().fit(trees, categories={0: list("smlx")})
+    assert_same_scores(ranker, [[0], [1], [2], [3], [np.nan]], format, tmp_path)
+
+
+@every_format
 def test_a_split_may_be_listed_before_its_parent(format, tmp_path):
     """As when a new root is put on a tree, and the old root moves to the end."""
     tree = (0, 3.0, "zero", (0, 1.0, "zero", (0, 2.0, "zero", 1.0, 2.0), 4.0), 8.0)

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from skmlltr._support.errors import InfeasibleError
 from skmlltr._support.names import listed
 from skmlltr.cli._models import load_model
-from skmlltr.cli._options import ModelFile, option
+from skmlltr.cli._options import ModelFile, Repeated, names, option
 from skmlltr.cli._output import Output
 from skmlltr.cli._saving import verdict_of
 from skmlltr.cli._terminal import table
@@ -28,6 +28,10 @@ def export(
     cache_mb: Annotated[
         float, option("OpenSearch's ltr.caches.max_mem, which the model must fit.", metavar="MB")
     ] = CACHE_MB,
+    category_columns: Annotated[
+        Repeated,
+        option("The columns of a LightGBM model that had the category dtype.", metavar="COLS"),
+    ] = None,
     force: Annotated[bool, option('Export it even if its verdict is "keep".', "--force")] = False,
     output: Output,
 ) -> None:
@@ -42,7 +46,9 @@ def export(
     if verdict_of(ranker) == "keep" and not force:
         headline = ranker.certificate_.reasons[0]
         raise InfeasibleError(f"{model} was not exported. {headline} --force exports it anyway.")
-    serving = export_model(ranker, out, format=to.lower(), cache_mb=cache_mb)
+    serving = export_model(
+        ranker, out, format=to.lower(), cache_mb=cache_mb, category_columns=names(category_columns)
+    )
     output.result({"out": out} | serving, [f"Wrote {out}", *_instructions(serving)])
 
 
