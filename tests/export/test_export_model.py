@@ -1,6 +1,5 @@
 """From a trained ranker to a file, as users do it."""
 
-import copy
 import importlib
 import json
 import sys
@@ -21,6 +20,7 @@ from skmlltr.datasets import load_mslr
 from skmlltr.export import _onnx, export_model
 from skmlltr.export._export import FORMATS
 from tests.export.engines import ENGINES, assert_check_passes, sent
+from tests.export.real import capped_page
 
 every_format = pytest.mark.parametrize("format", FORMATS)
 
@@ -208,13 +208,20 @@ def test_the_check_shows_each_usual_mistake(ranker, tmp_path):
     assert {type(row["features"]["votes"]) for row in check} == {int, type(None)}
 
 
-@every_format
-def test_a_page_cap_is_left_to_the_engine_and_the_export_says_so(ranker, format, tmp_path):
-    assert export_model(ranker, tmp_path / "model", format=format)["page_cap"] == {}
-    capped = copy.copy(ranker)
-    capped.page_cap = {"seller": 2}
+def test_a_page_cap_is_left_to_the_docs_function_and_the_export_says_so(ranker, data, tmp_path):
+    assert export_model(ranker, tmp_path / "model", format="solr")["page_cap"] == {}
+    X, y, qid = data
+    sellers = np.random.default_rng(0).choice(["a", "b", "c", None], len(X), p=[0.5, 0.3, 0.1, 0.1])
+    table = X.assign(seller=sellers)
+    capped = LSRanker(n_estimators=5, k=6, page_cap={"seller": 2}, n_jobs=1).fit(table, y, qid=qid)
     with pytest.warns(UserWarning, match="at most 2 of one 'seller'.* must apply that cap"):
-        assert export_model(capped, tmp_path / "model", format=format)["page_cap"] == {"seller": 2}
+        serving = assert_served_as_predicted(capped, X, "solr", tmp_path / "model")
+    ranks = capped.rank(table, qid=qid)
+    best_first = np.argsort(-capped.predict(X), kind="stable")
+    for query in range(20):
+        hits = [{"rank": ranks[i], "seller": sellers[i]} for i in best_first if qid[i] == query]
+        page = capped_page()(hits, serving["page_cap"], 6)
+        assert [hit["rank"] for hit in page] == [1, 2, 3, 4, 5, 6]
 
 
 def test_lightgbm_scores_the_users_own_frame(ranker, data, tmp_path):
