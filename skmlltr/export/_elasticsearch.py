@@ -42,7 +42,7 @@ def write(model: Model) -> File:
         names=own_names,
         missing=[None] * len(own_names),
         score_shift=shift,
-        extra={"model_name": model_id or "model", **queries.serving()},
+        extra={"model_name": model_id or "model", "bins": queries.named_bins},
     )
 
 
@@ -62,9 +62,8 @@ def _tree(root: Node, names: list[str]) -> dict[str, object]:
     """A tree that names only its own features, since a model can have thousands of indicators."""
     own = sorted(thresholds([root])) or [0]
     (root,) = with_splits([root], lambda split: split._replace(feature=own.index(split.feature)))
-    own_names = [names[feature] for feature in own]
     return {
-        "feature_names": own_names,
+        "feature_names": [names[feature] for feature in own],
         "target_type": "regression",
         "tree_structure": _flat(root, []),
     }

@@ -67,7 +67,7 @@ def write(model: Model, cache_mb: float) -> File:
         names=names[:width],
         missing=missing,
         score_shift=shift,
-        extra={"model_name": model_name, **queries.serving()},
+        extra={"model_name": model_name, "bins": queries.named_bins},
         feature_set=feature_set.encode(),
     )
 

@@ -61,6 +61,7 @@ class Queries:
             for feature in sorted(used)
             if feature in too_fine or min(used[feature]) < 0
         }
+        self.named_bins = {model.features[j]: bins for j, bins in self.bins.items()}
         self.names = list(self._fields)
         # Under a new name, a query that gives the plain value cannot be used by mistake.
         for feature in self.bins:
@@ -106,9 +107,6 @@ class Queries:
         codes |= {str(values[code]): code for code in named}
         # A query is a Mustache template, where "{{" would open a tag.
         return {text.replace("{", "{ "): code for text, code in codes.items()}
-
-    def serving(self) -> dict[str, object]:
-        return {"bins": {self._model.features[j]: bins for j, bins in self.bins.items()}}
 
 
 def _other_spellings(value: Category) -> list[str]:

@@ -1,4 +1,4 @@
-"""Trees that give the same ranking with only the tests that a search engine has."""
+"""Missing values and negative scores, for engines that have neither."""
 
 import math
 from collections.abc import Sequence

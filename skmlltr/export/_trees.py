@@ -105,9 +105,8 @@ def _read_tree(tree: Tree, categories: Mapping[int, Sequence[Category]]) -> Node
     fields = {key: values.split() for key, values in tree.items()}
     # A child is the index of a split, or the complement of a leaf's index.
     nodes: dict[int, Node] = {~i: Leaf(float(v)) for i, v in enumerate(fields["leaf_value"])}
-    children = list(
-        zip(map(int, fields["left_child"]), map(int, fields["right_child"]), strict=True)
-    )
+    pairs = zip(fields["left_child"], fields["right_child"], strict=True)
+    children = [(int(left), int(right)) for left, right in pairs]
     parents_first = [0] if children else []
     for i in parents_first:
         parents_first += [child for child in children[i] if child >= 0]
@@ -128,6 +127,7 @@ def _read_split(
     kind = int(fields["decision_type"][i])
     threshold = float(fields["threshold"][i])
     if kind & _CATEGORICAL:
+        # The threshold numbers a run of 32-bit words, in which each code is one bit.
         start, stop = map(int, fields["cat_boundaries"][int(threshold) :][:2])
         words = enumerate(map(int, fields["cat_threshold"][start:stop]))
         codes = (32 * n + bit for n, word in words if word for bit in range(32) if word >> bit & 1)
@@ -199,9 +199,5 @@ def thresholds(trees: Iterable[Node]) -> dict[int, set[float]]:
 
 
 def features_with_missing(trees: Iterable[Node]) -> set[int]:
-    """The features for which the trees tell a missing value from zero."""
-    return {
-        node.feature
-        for node in walk(trees)
-        if isinstance(node, CategorySplit) or (isinstance(node, Split) and node.saw_missing)
-    }
+    """The numeric features for which the trees tell a missing value from zero."""
+    return {node.feature for node in walk(trees) if isinstance(node, Split) and node.saw_missing}
