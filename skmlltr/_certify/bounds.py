@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.special import ndtr, ndtri, stdtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from skmlltr._data.groups import BATCHES, Groups
 from skmlltr._data.reducer import LOCAL, Reducer
@@ -67,13 +67,6 @@ class Estimate:
         """Student's two-sided interval, which describes a mean and certifies nothing."""
         margin = stdtrit(self.n_groups - 1, (1 + confidence) / 2) * self.standard_error
         return self.mean - margin, self.mean + margin
-
-    @property
-    def p_value(self) -> float:
-        """Two-sided, for one mean against a true mean of zero."""
-        if self.standard_error == 0:
-            return float(self.mean == 0)
-        return float(2 * stdtr(self.n_groups - 1, -abs(self.mean) / self.standard_error))
 
     def margin(self, level: np.ndarray | float | None) -> np.ndarray:
         """How far below each mean its one-sided bound lies. A level of None trusts the mean."""

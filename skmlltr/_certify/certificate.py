@@ -98,7 +98,8 @@ class Certificate:
 
     @property
     def feasible(self) -> bool:
-        return all(limit.met for limit in self.limits)
+        is_judged = bool(self.limits) or not self.goal.limits
+        return is_judged and all(limit.met for limit in self.limits)
 
     @property
     def constraints(self) -> dict[str, dict[str, Any]]:
@@ -115,6 +116,14 @@ class Certificate:
     def reasons(self) -> list[str]:
         """The verdict and its reasons, a sentence or two each."""
         return words.reasons(self)
+
+    def withdrawn(self, parameter: str) -> "Certificate":
+        """What is left once this parameter has changed the model's pages: the goal, to check."""
+        note = (
+            f"{parameter} was changed, so the model serves other pages than those that were "
+            "judged. Fit it again, or judge it with skmlltr.check."
+        )
+        return Certificate(verdict="keep", goal=self.goal, n_users=self.n_users, notes=(note,))
 
     def to_dict(self) -> dict[str, Any]:
         """In plain JSON types. A figure that is unknown or infinite is None."""

@@ -13,7 +13,7 @@ from skmlltr._certify.certificate import Certificate, Gain, LimitRecord
 from skmlltr._certify.checks import REST, Check, every_segment
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import EACH_OTHER, USUAL_CONFIDENCE, Goal
-from skmlltr._support.names import listed
+from skmlltr._support.names import counted, listed
 from skmlltr._support.wording import spelled
 
 USUAL_INTERVAL = 0.95  # for a gain that no test is made of
@@ -223,7 +223,9 @@ def _notes(evaluation: Evaluation, goal: Goal) -> list[str]:
     if absent and any(limit.segment == EACH_OTHER for limit in goal.limits):
         notes.append(f"Not judged, since they have no held-out query: {listed(absent, most=50)}.")
     if sample.n_seen:
-        notes.append(f"{sample.n_seen:,} queries that the model was fitted on were left out.")
+        seen = counted(sample.n_seen, "query", "queries")
+        verb = "was" if sample.n_seen == 1 else "were"
+        notes.append(f"{seen} that the model was fitted on {verb} left out.")
     return notes
 
 

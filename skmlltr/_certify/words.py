@@ -3,7 +3,7 @@
 from math import isfinite
 from typing import TYPE_CHECKING
 
-from skmlltr._support.names import listed
+from skmlltr._support.names import counted, listed
 
 if TYPE_CHECKING:
     from skmlltr._certify.certificate import Certificate, Gain, LimitRecord
@@ -88,6 +88,8 @@ def _headline(certificate: "Certificate") -> str:
     holds = "every limit holds" if goal.limits else "there is no limit"
     if certificate.verdict == "ship":
         return f"Ship: {goal.primary} {gains} and {holds}, {sure}."
+    if certificate.verdict == "keep" and not certificate.n_queries:
+        return "Keep what you have: this model is no longer certified."
     if certificate.is_production:
         return "Keep production: no better model was certified, so this model is production."
     if any(limit.status == "broken" for limit in certificate.limits):
@@ -95,7 +97,8 @@ def _headline(certificate: "Certificate") -> str:
     if not certificate.feasible:
         return f"Keep what you have: a limit could not be certified {sure}."
     if gain is None:
-        return f"Unclear: {holds}, but there is no reference to measure a gain from."
+        but = f"{holds}, but " if goal.limits else ""
+        return f"Unclear: {but}there is no reference to measure a gain from."
     if certificate.verdict == "keep":
         return f"Keep what you have: {holds}, but there is no sign that {goal.primary} {gains}."
     return (
@@ -105,11 +108,14 @@ def _headline(certificate: "Certificate") -> str:
 
 
 def _evidence(certificate: "Certificate") -> str:
-    users = "" if certificate.n_users is None else f" from {certificate.n_users:,} users"
-    judged = f"Judged on {certificate.n_queries:,} held-out queries{users}."
+    users = "" if certificate.n_users is None else f" from {counted(certificate.n_users, 'user')}"
+    judged = (
+        f"Judged on {counted(certificate.n_queries, 'held-out query', 'held-out queries')}{users}."
+    )
     if certificate.ab_test_size is None:
         return judged
-    size = f"{float(f'{certificate.ab_test_size:.2g}'):,.0f} {'users' if users else 'queries'}"
+    rounded = int(float(f"{certificate.ab_test_size:.2g}"))
+    size = counted(rounded, "user") if users else counted(rounded, "query", "queries")
     return f"{judged} An A/B test would need about {size} a side to see this gain."
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from skmlltr._data.tables import Table
-from skmlltr._support.names import listed, suggestion
+from skmlltr._support.names import counted, listed, suggestion
 from skmlltr._support.wording import spelled
 
 Category = str | int | float | bool
@@ -19,25 +19,22 @@ _TRUTH = {"true": True, "false": False}
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?")
 
 
-def categorical_positions(
-    setting: Table, names: Sequence[str] | None, n_features: int
+def feature_positions(
+    setting: Table, names: Sequence[str] | None, n_features: int, what: str
 ) -> list[int]:
     """Resolve names, positions or a mask of features."""
     if setting is None:
         return []
     if isinstance(setting, str) or np.ndim(setting) != 1:
-        raise ValueError(
-            f"{spelled('categorical_features')} must be 'from_dtype', None, or a list of names or "
-            f"positions, got {setting!r}."
-        )
+        raise ValueError(f"{spelled(what)} must be a list of names or positions, got {setting!r}.")
     if np.asarray(setting).dtype == bool:
         if len(setting) != n_features:
             raise ValueError(
-                f"{spelled('categorical_features')} has {len(setting)} flags, but X has "
-                f"{n_features} features."
+                f"{spelled(what)} has {counted(len(setting), 'flag')}, but X has "
+                f"{counted(n_features, 'feature')}."
             )
         return np.flatnonzero(setting).tolist()
-    return sorted({feature_position(f, names, n_features, "categorical_features") for f in setting})
+    return sorted({feature_position(feature, names, n_features, what) for feature in setting})
 
 
 def feature_position(
@@ -46,7 +43,8 @@ def feature_position(
     if not isinstance(feature, str):
         if feature not in range(n_features):
             raise ValueError(
-                f"{spelled(what)} names position {feature}, but X has {n_features} features."
+                f"{spelled(what)} names position {feature}, but X has "
+                f"{counted(n_features, 'feature')}."
             )
         return int(feature)
     if names is None:

@@ -13,9 +13,9 @@ from sklearn.utils import check_array
 
 from skmlltr._data.categories import (
     Category,
-    categorical_positions,
     check_comparable,
     encode,
+    feature_positions,
     learn_categories,
 )
 from skmlltr._data.category_lists import CategoryList, fit_lists, owners_by_value
@@ -263,7 +263,9 @@ def _learn_schema(table: Table, categorical_features: object) -> Schema:
     if isinstance(categorical_features, str) and categorical_features == "from_dtype":
         positions = [j for j, name in enumerate(names or ()) if is_categorical(table[name])]
     else:
-        positions = categorical_positions(categorical_features, names, n_features)
+        positions = feature_positions(
+            categorical_features, names, n_features, "categorical_features"
+        )
     if scipy.sparse.issparse(table):  # implicit zeros must stay zeros, so 0 gets the code 0
         categories = {j: learn_categories(table.data[table.indices == j], [0]) for j in positions}
     else:

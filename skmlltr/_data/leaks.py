@@ -1,28 +1,31 @@
 """Features that hold what is not known when a query is ranked."""
 
+from collections.abc import Collection, Iterable
+
 import numpy as np
-import pandas as pd
 import scipy.sparse
 
 from skmlltr._data.features import Features
+from skmlltr._data.queries import Queries
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
-from skmlltr._support.errors import warn_caller
 from skmlltr._support.wording import phrase
 
 _PROBED_ROWS = 400
 _FEWEST_REPEATS = 10  # of a position, so that no feature follows the positions by chance
 
-_SAMPLE_ROWS, _FEWEST_QUERIES, _PROBED_QUERIES = 20_000, 30, 100
-# Of the way from a random order's NDCG to 1. No feature of the simulated shop, MSLR, MQ2008 or
-# KuaiRand goes so far, and Expedia's amount paid goes all of it.
+_PAIRS = 600  # of rows of one query, the first with more of a label than the second
+_FEWEST_PAIRS = 20
+_FEWEST_QUERIES = 30  # with fewer, a good feature could order every pair by luck
+_ALWAYS = 0.98
+# An `order_share`. No feature of the simulated shop, Online Retail or KuaiRand goes above 0.8.
 _GIVEN_AWAY = 0.95
-_SUSPECT = 0.85  # the share of queries whose best row a feature must put above their worst
 
 
 def refuse_position_feature(data: RankingData) -> None:
     """Raise if a feature is the position, or rises or falls with it and nothing else."""
-    if (exposure := data.labels.exposure) is None:
+    exposure = data.labels.exposure
+    if exposure is None:
         return
     shown = np.flatnonzero(exposure.positions)
     rows = np.random.default_rng(0).choice(shown, min(len(shown), _PROBED_ROWS), replace=False)
@@ -33,7 +36,8 @@ def refuse_position_feature(data: RankingData) -> None:
     columns, values = _filled_columns(data.features, rows)
     with np.errstate(invalid="ignore"):
         moves = np.sign(np.diff(values, axis=0)).T
-    if (follows := (moves == steps).all(axis=1) | (moves == -steps).all(axis=1)).any():
+    follows = (moves == steps).all(axis=1) | (moves == -steps).all(axis=1)
+    if follows.any():
         raise ValueError(
             f"The feature {_name(data.features, columns[follows.argmax()])} is the position at "
             "which a row was shown, which is not known until it is ranked. "
@@ -41,22 +45,41 @@ def refuse_position_feature(data: RankingData) -> None:
         )
 
 
-def notice_leaks(data: RankingData, labels: list[int]) -> None:
-    """Warn of a feature that alone orders one of these labels, unless that label is a feature."""
-    queries, features = data.queries, data.features
-    turn = np.random.default_rng(0).random(len(queries)) * features.n_rows
-    sample = np.flatnonzero((turn < _SAMPLE_ROWS)[queries.codes])
-    columns = {name.rpartition("__")[2] for name in features.schema.names or ()}  # less any prefix
+def find_leak(data: RankingData, labels: Iterable[int], known: Collection[int]) -> str | None:
+    """A message about the first feature, not among `known`, that gives one of these labels away."""
     for label in labels:
-        name, values = data.labels.names[label], data.labels.values[label]
-        known = sample[~np.isnan(values[sample])]
-        if name.rpartition("__")[2] not in columns and (found := _leak(data, values, known)):
-            warn_caller(
-                f"The feature {_name(features, found[0])} gives the label {name!r} away: ranking "
-                f"by it alone reaches an NDCG of {found[1]:.3f}. Unless it is known when a query "
-                f"is ranked, {phrase(python='drop it from X', command='name it in --drop')}, "
-                "or held-out figures will be far too good."
-            )
+        values = data.labels.values[label]
+        higher, lower = _pairs(values, data.queries)
+        if len(np.unique(data.queries.codes[higher])) < _FEWEST_QUERIES:
+            continue
+        columns, cells = _filled_columns(data.features, np.append(higher, lower))
+        above, below = np.split(np.nan_to_num(cells, copy=False), 2)
+        # An outcome is 0 where nothing happened. An amount that is never 0 is like a price.
+        is_feature = any(np.allclose(column, values[higher]) for column in above.T)
+        if is_feature and data.labels.ranges[label, 0] > 0 and not data.labels.grades[label]:
+            continue
+        is_zero = values[lower] == 0
+        suspect = order_share(above, below) >= _GIVEN_AWAY
+        if is_zero.sum() >= _FEWEST_PAIRS:
+            suspect |= is_funnel_step(above[is_zero], below[is_zero])
+        for column in columns[suspect]:
+            if column not in known:
+                return _leak_message(data.features, column, data.labels.names[label])
+    return None
+
+
+def order_share(above: np.ndarray, below: np.ndarray) -> np.ndarray:
+    """For each column, the share of pairs in its commoner order, less the share in the other."""
+    return np.abs(np.mean(above > below, axis=0) - np.mean(above < below, axis=0))
+
+
+def is_funnel_step(with_label: np.ndarray, without: np.ndarray) -> np.ndarray:
+    """Whether each column always precedes the label, as a click a purchase, or only follows it."""
+    filled = np.mean(with_label != 0, axis=0)
+    filled_without = np.mean(without != 0, axis=0)
+    is_earlier = (filled >= _ALWAYS) & (filled_without < 0.5)
+    is_common = np.count_nonzero(with_label, axis=0) >= _FEWEST_PAIRS
+    return is_earlier | (is_common & (filled_without <= (1 - _ALWAYS) * filled))
 
 
 def dense_columns(matrix: Table, columns: np.ndarray) -> np.ndarray:
@@ -64,48 +87,41 @@ def dense_columns(matrix: Table, columns: np.ndarray) -> np.ndarray:
     return chosen.toarray() if scipy.sparse.issparse(chosen) else chosen
 
 
-def _leak(data: RankingData, values: np.ndarray, rows: np.ndarray) -> tuple[int, float] | None:
-    """The column that gives these values away, and its NDCG. Two rows a query name the suspect."""
-    codes = data.queries.codes
-    by_query = pd.Series(values[rows], rows).groupby(codes[rows])
-    ends = np.array([by_query.idxmax(), by_query.idxmin()], dtype=np.int64)
-    ends = ends[:, ends[0] != ends[1]][:, :_PROBED_QUERIES]
-    columns, found = _filled_columns(data.features, ends.ravel())
-    if ends.shape[1] < _FEWEST_QUERIES or not len(columns):
-        return None
-    if data.features.schema.names is None and (values[ends.ravel()] == found.T).all(axis=1).any():
-        return None
-    # A column that is filled only after a click is missing elsewhere.
-    signed = np.nan_to_num(np.hstack([found, -found]), nan=-np.inf)
-    right = np.greater(*np.split(signed, 2)).mean(axis=0)
-    rows = rows[np.isin(codes[rows], codes[ends[0]])]
-    gains = pd.Series(values[rows] - min(values[rows].min(), 0))
+def _pairs(values: np.ndarray, queries: Queries) -> tuple[np.ndarray, np.ndarray]:
+    """Random rows, and for each a row of its query with a lower value."""
+    rng = np.random.default_rng(0)
+    least = np.fmin.reduceat(values[queries.rows], queries.offsets[:-1])
+    rows = np.flatnonzero(values > least[queries.codes])
+    rows = rng.choice(rows, min(len(rows), _PAIRS), replace=False)
+    codes = queries.codes[rows]
+    others = queries.rows[queries.offsets[codes] + rng.integers(queries.sizes[codes])]
+    is_lower = values[others] < values[rows]
+    return rows[is_lower], others[is_lower]
 
-    def dcg(scores: np.ndarray) -> pd.Series:
-        """Each query's, with tied rows sharing their gains."""
-        ranks = pd.Series(scores).groupby(codes[rows]).rank(method="first", ascending=False)
-        shared = gains.groupby([codes[rows], scores]).transform("mean")
-        return (shared / np.log2(1 + ranks)).groupby(codes[rows]).sum()
 
-    for at in np.argsort(-right, kind="stable")[: min((right >= _SUSPECT).sum(), 3)]:
-        column, sign = columns[at % len(columns)], -1 if at >= len(columns) else 1
-        scores = sign * dense_columns(data.features.take(rows).matrix, np.array([column]))[:, 0]
-        ideal = dcg(gains.to_numpy())
-        own, chance = (
-            (dcg(s) / ideal).mean() for s in (np.nan_to_num(scores, nan=-np.inf), 0 * rows)
-        )
-        if own - chance >= _GIVEN_AWAY * (1 - chance):
-            return column, own
-    return None
+def _leak_message(features: Features, column: int, label: str) -> str:
+    name = features.schema.names[column] if features.schema.names else int(column)
+    advice = phrase(
+        python=f"drop it from X. If it is known by then, set known_features=[{name!r}]",
+        command="name it in --drop. If it is known by then, name it in --keep-feature",
+    )
+    as_mean = phrase(python=f"measure={{{label!r}: 'mean'}}", command=f"--measure {label}=mean")
+    return (
+        f"The feature {_name(features, column)} gives the label {label!r} away, so held-out "
+        f"figures would be far too good. If it is not known until after ranking, {advice}. "
+        f"For a label's share or mean on the page, set {as_mean}."
+    )
 
 
 def _filled_columns(features: Features, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The numbers of the columns that may hold anything in these rows, and their values."""
+    """The numbers of the columns that are not almost empty in these rows, and their values."""
     matrix = features.take(rows).matrix
-    sparse = scipy.sparse.issparse(matrix)
-    columns = np.unique(matrix.indices) if sparse else np.arange(matrix.shape[1])
+    if not scipy.sparse.issparse(matrix):
+        return np.arange(matrix.shape[1]), matrix
+    columns = np.flatnonzero(np.bincount(matrix.indices) >= _FEWEST_REPEATS)
     return columns, dense_columns(matrix, columns)
 
 
 def _name(features: Features, column: int) -> str:
-    return repr(names[column]) if (names := features.schema.names) else f"in column {column}"
+    names = features.schema.names
+    return repr(names[column]) if names else f"in column {column}"

@@ -44,7 +44,7 @@ def per_label(setting: object, names: Sequence[str], what: str, default: object)
         values = list(setting)
         if len(values) != len(names):
             raise ValueError(
-                f"{spelled(what)} has length {len(values)}, but there are {len(names)} labels: "
+                f"{spelled(what)} has length {len(values)}, but needs one value for each label: "
                 f"{listed(names)}."
             )
     else:

@@ -13,6 +13,7 @@ _RENAMED_OPTIONS = {
     "reference_scores": "--reference",
     "reference_scores_val": "--reference",
     "categorical_features": "--categorical",
+    "known_features": "--keep-feature",
     "qid_column": "--qid",
     "X_val": "--validation",
     "y": "--labels",

@@ -44,8 +44,12 @@ class Log:
     def for_model(
         cls, ranker: BaseRanker, paths: Sequence[Path], roles: Columns, file: FileOptions
     ) -> Self:
+        """The ranker is also told of any further features that are known when ranking."""
         table = file.read(paths, with_features(roles, ranker))
         refuse_unnamed_user(table, roles)
+        names = feature_names(ranker, table)
+        known = [at for at, name in enumerate(names) if name in roles.keep_feature]
+        ranker.known_features = [*(ranker.known_features or ()), *known] or None
         return cls(table, roles, features(ranker, table), targets(table, roles))
 
     def validation(self, paths: Sequence[Path], file: FileOptions) -> Self:

@@ -26,6 +26,7 @@ _OWN_OPTION = {
     "verbose": "--quiet",
     "qid_column": "--qid",
     "categorical_features": "--categorical",
+    "known_features": "--keep-feature",
     "measure": "--measure",
     "minimize": "--minimize",
     "page_cap": "--page-cap",

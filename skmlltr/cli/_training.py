@@ -24,7 +24,12 @@ from skmlltr.cli.tables.columns import Columns, remember
 from skmlltr.cli.tables.features import features_of
 from skmlltr.cli.tables.formats import labels_of_format
 from skmlltr.cli.tables.options import FileOptions
-from skmlltr.cli.tables.roles import checked_roles, with_default_features, with_segments
+from skmlltr.cli.tables.roles import (
+    checked_roles,
+    known_features,
+    with_default_features,
+    with_segments,
+)
 from skmlltr.cli.tables.targets import label_names
 from skmlltr.cli.tables.values import require, require_query_ids
 from skmlltr.estimators._base import BaseRanker, schema_of
@@ -100,6 +105,7 @@ class Training:
         roles = replace(roles, categorical=list(dict.fromkeys([*roles.categorical, *inherited])))
         labels = label_names(table, roles)
         ranker = self.ranker.set_params(**self.measures.parameters(labels, self.file.format))
+        ranker.known_features = known_features(table, roles, features, served)
         if hasattr(ranker, "bounds") and len(labels) > 1 and not (ranker.primary and ranker.bounds):
             raise ValueError(
                 f"With several labels, --method {self.method} needs --primary and --bounds."

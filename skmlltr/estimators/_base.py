@@ -3,7 +3,7 @@
 import os
 from abc import ABCMeta, abstractmethod
 from dataclasses import dataclass, replace
-from typing import ClassVar, Never, Self, cast
+from typing import Any, ClassVar, Never, Self, cast
 
 import numpy as np
 from lightgbm import Booster
@@ -31,7 +31,7 @@ from skmlltr._training.rules import Rule
 from skmlltr._training.train import train
 from skmlltr._training.tuning import tuned
 from skmlltr.estimators import _settings
-from skmlltr.estimators._certified import earlier_certificate, segment_attribute
+from skmlltr.estimators._certified import certified, earlier_certificate, segment_attribute
 from skmlltr.estimators._foreign import refuse_arguments
 from skmlltr.estimators._initial import Model, continued
 from skmlltr.estimators._positions import (
@@ -180,6 +180,7 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         names = list(job.label_names)
         fitted = {"_schema": job.data.features.schema, "label_names_": names} | bias | fitted
         fitted["_fitted_queries"] = seen
+        fitted["_had_users"] = job.data.users is not None
         fitted["measures_"] = dict(zip(names, map(str, measures), strict=True))
         return self._adopt(fitted | segment_attribute(job.data), training_queries)
 
@@ -239,6 +240,15 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         gains = self.booster_.feature_importance("gain")
         return gains / (gains.sum() or 1)
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        """A certificate is of the pages that `rank` served, so it ends when those change."""
+        certificate = vars(self).get("certificate_")
+        if certificate and (name == "page_cap" or (name == "k" and self.page_cap)):
+            is_changed = (value or None) != (getattr(self, name) or None)
+            if is_changed and certificate.n_queries:
+                vars(self).update(certified(certificate.withdrawn(name)))
+        super().__setattr__(name, value)
+
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
@@ -279,7 +289,8 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         if schema != features.schema:
             features = _settings.read_features(self, X, schema)
         given = given | {"X": X, "reference_model": models or None} | stated_bias(self)
-        return examined(self, read_data(self, features=features, **given)), initial, production
+        data = read_data(self, features=features, **given)
+        return examined(self, data, self._certifies), initial, production
 
     def _read_validation(
         self,

@@ -20,20 +20,15 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import thread_count, threads
 from skmlltr._lightgbm.parameters import Parameters
-from skmlltr._measures.reading import checked
 from skmlltr._measures.scoring import Scoring
 from skmlltr._support.wording import spelled
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._certified import earlier_certificate
 from skmlltr.estimators._docs import documented
 from skmlltr.estimators._guardrail import GuardrailRanker
+from skmlltr.estimators._positions import check_leaks
 from skmlltr.estimators._references import References, loaded
-from skmlltr.estimators._settings import fitted_measures, measures_among, watched
-
-_WITHOUT_USERS = (
-    "The model was certified with user=, but this check counts each query as a user of its own. "
-    "If users return, pass user= here too, or the intervals are too narrow."
-)
+from skmlltr.estimators._settings import fitted_measures, held_out_measures, watched
 
 
 @documented
@@ -96,11 +91,7 @@ def check(
     )  # fmt: skip
     with threads(ranker.n_jobs):
         evaluation = _with_own_models(ranker, data)
-    certificate = after(certify(evaluation, goal).certificate, earlier_certificate(models))
-    stored = getattr(ranker, "certificate_", None)
-    if user is None and stored and stored.n_users:
-        return replace(certificate, notes=(*certificate.notes, _WITHOUT_USERS))
-    return certificate
+    return after(certify(evaluation, goal).certificate, earlier_certificate(models))
 
 
 def checking(
@@ -149,10 +140,18 @@ def evaluated(
 
     `scores_of` gives each candidate's scores on a matrix of features. The references follow them.
     """
+    certificate = getattr(ranker, "certificate_", None)
+    had_users = getattr(ranker, "_had_users", False) or (certificate and certificate.n_users)
+    if had_users and data.users is None:
+        raise ValueError(
+            f"The model was made with {spelled('user')}, so give that here too, or the intervals "
+            "would be too narrow. If no user returns, give the query ids as the users."
+        )
     data, n_seen = without_fitted(data, getattr(ranker, "_fitted_queries", np.empty(0, np.uint64)))
     names = data.labels.names
-    by_name = measures_among(ranker, dict(zip(names, data.labels.grades, strict=True)))
-    own = checked(tuple(by_name[name] for name in names), data.labels)
+    own = held_out_measures(ranker, data.labels)
+    if certificate is None:  # otherwise its features have passed this test
+        check_leaks(ranker, data, own, certifies=True)
     scoring = Scoring(data, watched(own, ranker, names))
     evaluator = Evaluator.of(data, scoring)
     rankings = [evaluator(scoring.figures(x)) for x in scores_of(data.features.matrix)]

@@ -68,6 +68,9 @@ monotone_constraints : dict or sequence, default=None
     `booster_params` that could break them is refused.
 categorical_features : "from_dtype", list or None, default="from_dtype"
     The columns with a categorical dtype, or these names or positions, or this mask.
+known_features : list, default=None
+    Features that are known when a query is ranked, although they give a label away. No certificate
+    is given with any other such feature. A label that is measured by its mean needs no entry.
 booster_params : dict, default=None
     Further LightGBM parameters. Those that would corrupt training are refused.
 measure : str, dict or sequence, default="auto"

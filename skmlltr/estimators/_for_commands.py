@@ -24,8 +24,8 @@ class Candidates(NamedTuple):
 
 
 def candidates_of(ranker: BaseRanker) -> Candidates | None:
-    """What a guardrail keeps of the candidates that it chose among."""
-    if not hasattr(ranker, "_mixes"):
+    """The candidates that a guardrail chose among, unless its pages have since changed."""
+    if not (hasattr(ranker, "_mixes") and ranker.certificate_.n_queries):
         return None
     fitted = vars(ranker)
     return Candidates(

@@ -2,26 +2,42 @@
 
 from collections.abc import Mapping
 
+from skmlltr._data.categories import feature_positions
 from skmlltr._data.labels import Labels
-from skmlltr._data.leaks import notice_leaks, refuse_position_feature
+from skmlltr._data.leaks import find_leak, refuse_position_feature
 from skmlltr._data.positions import Propensity
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import thread_count
 from skmlltr._measures.mean import Mean
+from skmlltr._measures.reading import Measures
+from skmlltr._support.errors import warn_caller
 from skmlltr._support.wording import phrase
 from skmlltr._training.propensities import with_learnt_propensities, with_relearnt_propensities
 from skmlltr.estimators._settings import Settings, measures
 from skmlltr.estimators._state import Fitted
 
 
-def examined(ranker: Settings, data: RankingData) -> RankingData:
+def examined(ranker: Settings, data: RankingData, certifies: bool = False) -> RankingData:
     """Training data, checked for features that cannot be served, and with its propensities."""
     refuse_position_feature(data)
-    # A mean is taken of what is known of an item beforehand, such as its price.
-    own = measures(ranker, data.labels)
-    notice_leaks(data, [at for at, measure in enumerate(own) if not isinstance(measure, Mean)])
+    check_leaks(ranker, data, measures(ranker, data.labels), certifies)
     return with_learnt_propensities(data, thread_count(ranker.n_jobs))
+
+
+def check_leaks(ranker: Settings, data: RankingData, own: Measures, certifies: bool) -> None:
+    """A feature that gives a label away gets a warning, or an error if it would be certified."""
+    schema = data.features.schema
+    known = feature_positions(
+        ranker.known_features, schema.names, schema.n_features, "known_features"
+    )
+    # A mean is taken of what is known of an item beforehand, such as its price.
+    outcomes = [at for at, measure in enumerate(own) if not isinstance(measure, Mean)]
+    leak = find_leak(data, outcomes, known)
+    if leak and certifies:
+        raise ValueError(leak)
+    if leak:
+        warn_caller(leak)
 
 
 def reexamined(ranker: Settings, data: RankingData) -> RankingData:

@@ -22,6 +22,8 @@ from skmlltr.estimators._initial import Model, continued
 from skmlltr.estimators._settings import Settings
 
 _FEWEST_ROWS_TO_TELL = 200  # fewer may miss much of a feature's range by chance
+_LEAST_GAIN = 0.01  # a feature with less of production's gain hardly changes its ranking
+_MOST_OUTSIDE = 0.2  # the share of rows that drift may take beyond a feature's training range
 
 Reference = Any  # a `Model`, or any other object with `predict`
 References = Reference | Mapping[str, Reference] | None
@@ -81,10 +83,9 @@ def _scores(model: Reference, ranker: Settings, X: Table, features: Features | N
     booster, schema = _among(_summed(model), features.schema)
     if schema != features.schema:
         features = Features.read(X, ranker.qid_column, schema, spelled("reference_model"))
-    matrix = features.matrix
-    _refuse_rescaled(booster, matrix)
+    _refuse_transformed(booster, features)
     threads = thread_count(ranker.n_jobs)
-    return np.asarray(booster.predict(matrix, raw_score=True, num_threads=threads))
+    return np.asarray(booster.predict(features.matrix, raw_score=True, num_threads=threads))
 
 
 def _refuse_tighter_cap(model: Model, ranker: Settings) -> None:
@@ -167,29 +168,57 @@ def _foreign_scores(model: Reference, ranker: Settings, X: Table) -> np.ndarray:
     return scores.ravel()
 
 
-def _refuse_rescaled(booster: lightgbm.Booster, matrix: Table) -> None:
-    """Raise if most splits on numbers, weighed by their gain, send all of these rows one way.
+def _refuse_transformed(booster: lightgbm.Booster, features: Features) -> None:
+    """Raise if a feature that production relies on has another scale than in its training.
 
     Behind a Pipeline's scaler, production would rank badly, and a limit would be too easy to meet.
     """
-    if not isinstance(matrix, np.ndarray) or len(matrix) < _FEWEST_ROWS_TO_TELL:
+    if not isinstance(features.whole, np.ndarray) or features.n_rows < _FEWEST_ROWS_TO_TELL:
         return
     forest = Forest.of(booster)
-    features, thresholds, gains = (
+    columns, thresholds, gains = (
         as_numbers(" ".join(tree.get(field, "") for tree in forest.trees))
         for field in ("split_feature", "threshold", "split_gain")
     )
-    columns = features.astype(int)
-    least = np.fmin.reduce(matrix)[columns]
-    most = np.fmax.reduce(matrix)[columns]
-    # A split may also ask for a category, or for a missing value, which LightGBM writes as 1e300.
-    asks_size = ~np.isin(columns, forest.categorical_features()) & (thresholds < 1e300)
-    out_of_range = (least < most) & ((thresholds < least) | (thresholds > most))
     if len(gains) != len(columns):  # a model converted from another library may have no gains
         return
-    if gains[asks_size & out_of_range].sum() > gains[asks_size].sum() / 2:
-        raise ValueError(
-            f"{spelled('reference_model')} was trained on features of another scale: most of its "
-            "splits send every row of X the same way. It cannot be used behind transformers. "
-            f"Pass its predictions as {spelled('reference_scores')}."
-        )
+    matrix = features.matrix
+    ranges = forest.header["feature_infos"].split()  # "[least:most]" for a number
+    numeric = [column for column, text in enumerate(ranges) if text.startswith("[")]
+    gains = gains * np.isin(columns, numeric) * (thresholds < 1e300)  # 1e300 splits off the missing
+    shares = gains / (gains.sum() or 1)
+    for column in numeric:
+        splits = columns == column
+        if shares[splits].sum() <= _LEAST_GAIN:
+            continue
+        old_range = as_numbers(ranges[column].strip("[]").replace(":", " "))
+        if _is_rescaled(matrix[:, column], old_range, thresholds[splits], shares[splits]):
+            name = repr(features.schema.names[column]) if features.schema.names else column
+            raise ValueError(
+                f"{spelled('reference_model')} was trained on feature {name} at another scale, "
+                f"from {old_range[0]:.3g} to {old_range[1]:.3g}. It cannot be used behind "
+                f"transformers. Pass its predictions as {spelled('reference_scores')}."
+            )
+
+
+def _is_rescaled(
+    values: np.ndarray, old_range: np.ndarray, thresholds: np.ndarray, shares: np.ndarray
+) -> bool:
+    """Whether the values now fill 0 to 1, are outside the old range, or defeat most splits.
+
+    `shares` are those of the splits in the model's gain.
+    """
+    values = values[np.isfinite(values)]
+    if (values == values.round()).all() or np.ptp(
+        values
+    ) == 0:  # such as this month; scalers give fractions
+        return False
+    least, most = old_range
+    is_normalised = (values.min(), values.max()) == (0, 1) and (least, most) != (0, 1)
+    if is_normalised or np.mean(values < least) > _MOST_OUTSIDE:
+        return True
+    # A clock or a count may grow, but hardly decides most of a ranking.
+    if values.max() > most and shares.sum() < 0.5:
+        return False
+    one_way = (thresholds < values.min()) | (thresholds > values.max())
+    return bool(np.mean(values > most) > _MOST_OUTSIDE or shares[one_way].sum() > shares.sum() / 2)

@@ -28,7 +28,14 @@ from skmlltr._lightgbm.monotone import check_monotone_settings, check_monotone_s
 from skmlltr._lightgbm.parameters import DEFAULTS, FIXED, PASSED_ON, Parameters, further_parameters
 from skmlltr._measures.measure import Measure
 from skmlltr._measures.objective import Loss, Objective
-from skmlltr._measures.reading import Measures, Minimize, minimized, read_measures, with_ndcgs
+from skmlltr._measures.reading import (
+    Measures,
+    Minimize,
+    checked,
+    minimized,
+    read_measures,
+    with_ndcgs,
+)
 from skmlltr._support.wording import spelled
 from skmlltr._training.job import Job
 
@@ -87,6 +94,7 @@ class Settings(BaseEstimator):
     max_bin: int | str = "auto"
     monotone_constraints: PerLabel | None = None
     categorical_features: str | Sequence[str | int] | None = "from_dtype"
+    known_features: Sequence[str | int] | None = None
     booster_params: Mapping[str, object] | None = None
     measure: OneOrPerLabel = "auto"
     minimize: Minimize = None
@@ -150,6 +158,12 @@ def measures(ranker: Settings, labels: Labels) -> Measures:
 def fitted_measures(ranker: Settings) -> Measures:
     """Under the ranker's present settings, with "auto" as its training data decided it."""
     return tuple(measures_among(ranker, {}).values())
+
+
+def held_out_measures(ranker: Settings, labels: Labels) -> Measures:
+    """Of these labels, checked. The training data has decided "auto" for those that it had."""
+    by_name = measures_among(ranker, dict(zip(labels.names, labels.grades, strict=True)))
+    return checked(tuple(by_name[name] for name in labels.names), labels)
 
 
 def measures_among(ranker: Settings, grades: Mapping[str, bool]) -> dict[str, Measure]:

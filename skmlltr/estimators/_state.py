@@ -35,6 +35,7 @@ ATTRIBUTES = {
     "reference_certificate": "_earlier",
     "candidates": "_mixes",
     "fitted_queries": "_fitted_queries",
+    "had_users": "_had_users",
     "segment_column": "_segment_column",
     "columns": "_columns",
 }

@@ -33,7 +33,7 @@ def compare_rankers(
     position_biased: Biased = None,
     propensity: PerLabel | None = None,
 ) -> pd.DataFrame:
-    """Each ranker's measures against a baseline's, with paired t intervals and p-values.
+    """Each ranker's measures against a baseline's, with paired intervals and p-values.
 
     Parameters
     ----------

@@ -15,6 +15,7 @@ from skmlltr._data.weights import read_weights
 from skmlltr._kernels.jit import threads
 from skmlltr._measures.reading import Minimize, measures_of
 from skmlltr._measures.scoring import Scoring
+from skmlltr._support.names import counted
 
 
 def ranking_score(
@@ -155,7 +156,8 @@ def _with_unretrieved(
     more_ids = id_series(judged[1])
     more = more[y.columns] if set(y) <= set(more) else more
     if more.shape != (len(more_ids), y.shape[1]) or len(ids) != len(y):
-        raise ValueError(f"judged and y_true each need a query id and {y.shape[1]} label(s) a row.")
+        labels = counted(y.shape[1], "label")
+        raise ValueError(f"judged and y_true each need a query id and {labels} a row.")
     if len(more_ids) and not more_ids.isin(ids).any():
         raise ValueError("No query of judged is among qid. Give both the same type of ids.")
     if sample_weight is not None:

@@ -30,11 +30,11 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table, as_frame, is_arrow, row_values
 from skmlltr._kernels.jit import threads
 from skmlltr._measures.objective import Loss, Objective
-from skmlltr._measures.reading import Measures, Minimize, checked
+from skmlltr._measures.reading import Measures, Minimize
 from skmlltr._measures.scoring import Scoring
 from skmlltr.estimators._base import BaseRanker, inner_ranker
 from skmlltr.estimators._positions import check_correctable
-from skmlltr.estimators._settings import Settings, measures_among
+from skmlltr.estimators._settings import Settings, held_out_measures, measures_among
 from skmlltr.metrics._pareto import hypervolume, max_weighted_loss
 from skmlltr.metrics._ranking import judged_data
 
@@ -94,8 +94,7 @@ class _Scorer:
         bias = self._bias(ranker, scored, position)
         data = judged_data(y, ids, sample_weight, missing, position, *bias, names)
         check_not_cut(ranker, X, ids)
-        own = measures_among(settings, dict(zip(names, data.labels.grades, strict=True)))
-        measures = checked(tuple(own[name] for name in names), data.labels)
+        measures = held_out_measures(settings, data.labels)
         if ranker is None:
             X = _features_for(estimator, X, settings.qid_column)
         with threads(settings.n_jobs):

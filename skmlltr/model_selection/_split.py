@@ -16,6 +16,7 @@ from skmlltr._data.query_column import find_query_ids
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table, as_frame
 from skmlltr._data.times import query_times, row_times, rows_to_train_on
+from skmlltr._support.names import counted
 
 Split = tuple[np.ndarray, np.ndarray]
 
@@ -64,8 +65,8 @@ class QueryKFold(BaseCrossValidator):
             codes = pd.factorize(query_values(user, queries, "user"))[0][codes]
         count = codes.max() + 1
         if count < self.n_splits:
-            units = "queries" if user is None else "users"
-            raise ValueError(f"Cannot split {count} {units} into {self.n_splits} folds.")
+            units = counted(count, "query", "queries") if user is None else counted(count, "user")
+            raise ValueError(f"Cannot split {units} into {self.n_splits} folds.")
         for _, test in self._over_queries().split(np.arange(count)):
             held_out = np.isin(codes, test)
             yield np.flatnonzero(~held_out), np.flatnonzero(held_out)

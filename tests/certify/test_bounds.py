@@ -21,7 +21,6 @@ def test_independent_queries_get_students_interval(seed, count):
     values = np.random.default_rng(seed).normal(size=count)
     ours, theirs = estimate(values), scipy.stats.ttest_1samp(values, 0)
     assert ours.interval(0.9) == pytest.approx(theirs.confidence_interval(0.9))
-    assert ours.p_value == pytest.approx(theirs.pvalue)
 
 
 def test_a_users_queries_are_one_draw_and_keep_their_weight():

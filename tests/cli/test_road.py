@@ -8,14 +8,15 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import scipy.stats
 from sklearn.base import clone
 
 import skmlltr
+from skmlltr._certify.bounds import Estimate
 from skmlltr._certify.certify import certify
 from skmlltr.cli import main
 from skmlltr.datasets import make_shop_search
 from skmlltr.metrics import ranking_score
+from skmlltr.metrics._judge import interval
 
 SERVED = ["title_match", "semantic_similarity", "price"]
 LABELS = ["relevance", "revenue"]
@@ -68,6 +69,18 @@ def here(run, files):
 def same_model(first, second, log):
     X = log[first.feature_names_in_]
     np.testing.assert_array_equal(first.predict(X), second.predict(X))
+
+
+def test_a_leak_is_certified_only_if_it_is_said_to_be_known(run, refused):
+    train = f"train log.csv {GOAL} --user buyer --features price,title_match,bought {SMALL} --out m"
+    assert "'bought' gives the label 'revenue' away" in refused(train)
+    run(f"{train} --keep-feature bought")
+    run(f"{train}2 --labels relevance,revenue --method ls".replace(GOAL, ""))
+    check = "check m2 next.csv --primary revenue --min-ndcg relevance=0.1"
+    assert "name it in --keep-feature" in refused(check)
+    assert "Passed" in run(f"{check} --keep-feature bought").out
+    assert "made with --user" in refused(f"check new next.csv {LIVE} --user=")
+    assert run(f"check new next.csv {LIVE} --user qid --json").json["certificate"]["n_users"] == 200
 
 
 def test_train_needs_only_a_goal_and_gives_what_python_gives(run):
@@ -326,8 +339,8 @@ def test_evaluate_counts_a_user_or_a_repeated_query_once(run, told):
     pd.concat(copies).to_csv("a.csv", index=False)
     [level] = run(f"evaluate a.csv --labels revenue --scores price {told} --json").json["measures"]
     each = ranking_score(log["revenue"], log["price"], qid=log["qid"], per_query=True)
-    expected = scipy.stats.ttest_1samp(each, 0).confidence_interval()
-    assert (level["ci_low"], level["ci_high"]) == pytest.approx(tuple(expected))
+    low, high = interval(Estimate.of(each, np.ones(40), 40), 0.95)
+    assert (level["ci_low"], level["ci_high"]) == pytest.approx((max(low, 0), high))
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ PAGE, BIAS, MAX_DROP = 12, 0.6, 0.15
 TRUE = np.arange(1, PAGE + 1) ** -BIAS
 SETTINGS = {
     "n_estimators": 8, "learning_rate": 0.3, "num_leaves": 6, "measure": "value",
-    "position_biased": "click", "n_jobs": 1, "random_state": 0,
+    "position_biased": "click", "known_features": [1], "n_jobs": 1, "random_state": 0,
 }  # fmt: skip
 GOAL = {"primary": "margin", "max_drop": {"click": MAX_DROP}}
 

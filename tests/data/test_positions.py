@@ -250,9 +250,10 @@ def test_a_feature_that_gives_a_label_away_is_named(column):
 
 @pytest.mark.filterwarnings("error:The feature")
 @pytest.mark.parametrize("features", [X, X.to_numpy()])
-def test_strong_features_and_labels_that_are_features_get_no_notice(features):
+def test_strong_features_and_means_of_features_get_no_notice(features):
     y = pd.concat([TRUTH["relevance"], LOG[["click", "revenue", "small_seller"]]], axis=1)
-    assert LSRanker(**SMALL).fit(features[FEW], y[FEW], qid=LOG["qid"][FEW]).n_iter_ == 5
+    ranker = LSRanker(measure={"small_seller": "mean"}, **SMALL)
+    assert ranker.fit(features[FEW], y[FEW], qid=LOG["qid"][FEW]).n_iter_ == 5
 
 
 def test_a_hold_out_is_measured_against_its_own_average_query():

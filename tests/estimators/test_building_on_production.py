@@ -1,13 +1,16 @@
 import lightgbm
 import numpy as np
 import pytest
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import FunctionTransformer
+from sklearn.preprocessing import FunctionTransformer, QuantileTransformer, StandardScaler
 
 from skmlltr import GuardrailRanker, LSRanker, ParetoSweep
+from skmlltr.datasets import make_shop_search
+from skmlltr.estimators._references import reference_scores_of
 from skmlltr.metrics import lambdamart_cost, ranking_score
 from tests.estimators.samples import IGNORE_MISSED_TARGETS, SMALL_CATEGORIES, branded
 
@@ -156,3 +159,34 @@ def test_a_model_is_no_reference_behind_transformers(production):
     with pytest.raises(ValueError, match="behind transformers"):
         ParetoSweep(make_pipeline(step, LSRanker())).fit(X, Y, qid=QID, reference_model=production)
     assert make_pipeline("passthrough", ranker).fit(X, Y, **given)[-1].feasible_
+
+
+@pytest.fixture(scope="module")
+def shop():
+    X, y, qid = make_shop_search(200, random_state=0)
+    X["day"] = np.linspace(0, 20, len(X))
+    X["month"] = qid % 12
+    label = y["relevance"] + X["day"] / 9 + X["month"] / 6 + np.log(X["price"])
+    return X, lightgbm.LGBMRegressor(n_estimators=20, verbose=-1, n_jobs=1).fit(X, label)
+
+
+@pytest.mark.parametrize("column", ["price", "title_match"])
+@pytest.mark.parametrize("step", [StandardScaler(), QuantileTransformer(n_quantiles=50)])
+def test_a_reference_is_refused_if_a_single_feature_was_transformed(shop, step, column):
+    X, live = shop
+    mild = make_column_transformer(
+        (step, [column]), remainder="passthrough", verbose_feature_names_out=False
+    ).set_output(transform="pandas")
+    with pytest.raises(ValueError, match=f"feature '{column}' at another scale"):
+        reference_scores_of(live, None, LSRanker(), mild.fit_transform(X))
+
+
+def test_a_reference_is_scored_on_features_that_have_only_drifted(shop):
+    X, live = shop
+    later = make_shop_search(100, random_state=1)[0].assign(month=3)
+    later = later.assign(day=np.linspace(20, 27, len(later)), price=later["price"] * 1.3)[list(X)]
+    later.loc[:500, "month"] = 4
+    scores = reference_scores_of(live, None, LSRanker(), later)
+    np.testing.assert_allclose(scores["production"], live.predict(later))
+    with pytest.raises(ValueError, match="'price' at another scale"):
+        reference_scores_of(live, None, LSRanker(), later.assign(price=np.log1p(later["price"])))

@@ -198,7 +198,7 @@ def test_bad_input_is_named_before_training(kind, change, message, monkeypatch):
 def test_a_bad_trade_off_is_named_before_training(kind, monkeypatch):
     monkeypatch.delattr(lightgbm.Booster, "update")
     faults = {
-        "has length 3, but there are 2 labels": [0.1, 0.1, 0.1],
+        "has length 3, but needs one value for each label": [0.1, 0.1, 0.1],
         "non-negative, but is -0.1 for label 'revenue'": {"revenue": -0.1},
         "non-negative, but is nan for label 'revenue'": {"revenue": np.nan},
         "names the label 'revenu'.*Did you mean 'revenue'": {"revenu": 0.1},

@@ -1,5 +1,7 @@
 """Ways to a false certificate, each beside the honest case that must still pass."""
 
+from dataclasses import replace
+
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -7,13 +9,16 @@ import pytest
 
 import skmlltr
 from skmlltr import FrontRanker, GuardrailRanker, LSRanker
+from skmlltr._certify.goal import Goal
 from skmlltr.datasets import make_shop_search
+from skmlltr.estimators._for_commands import candidates_of
 from skmlltr.metrics import ranking_score
 from tests.estimators.samples import IGNORE_MISSED_TARGETS
 
 pytestmark = pytest.mark.filterwarnings(IGNORE_MISSED_TARGETS)
 
 SMALL = {"n_estimators": 30, "random_state": 0, "n_jobs": 1}
+TINY = SMALL | {"n_estimators": 2}
 LABELS = ["relevance", "revenue"]
 X, Y, QID = make_shop_search(300, random_state=0)
 X_NEW, Y_NEW, QID_NEW = make_shop_search(1500, random_state=99)
@@ -146,7 +151,7 @@ def with_days(table, y):
 def test_a_cap_is_on_the_mean_everywhere():
     cap = {"primary": "revenue", "at_most": {"days": 2}}
     held_out = {"X": X_NEW, "y": with_days(X_NEW, Y_NEW), "qid": QID_NEW}
-    raising = FrontRanker(**SMALL).fit(X, with_days(X, Y), qid=QID)
+    raising = FrontRanker(**SMALL, known_features=["distance_km"]).fit(X, with_days(X, Y), qid=QID)
     with pytest.raises(ValueError, match="Fit them again with 'days' in minimize"):
         raising.select(**held_out, **cap)
     assert skmlltr.check(raising.at([1, 0]), **held_out, **cap).limits[0].status == "broken"
@@ -186,9 +191,71 @@ def test_a_coin_flip_is_seldom_shipped_and_a_real_gain_mostly(front, returning_u
     assert verdicts["revenue"].count("ship") >= 5
 
 
-def test_a_check_without_users_says_so_if_the_certificate_had_them(front):
+def test_users_that_a_model_was_made_with_are_needed_to_judge_it(front):
     log = {"X": X_NEW[:4000], "y": Y_NEW[LABELS][:4000], "qid": QID_NEW[:4000]}
     users = log["qid"] // 2
-    chosen = front.select(**log, user=users, primary="revenue", min_ndcg={"relevance": 0.5})
-    assert "pass user= here too" in str(skmlltr.check(chosen, **log))
-    assert not skmlltr.check(chosen, **log, user=users).notes
+    goal = {"primary": "revenue", "min_ndcg": {"relevance": 0.5}}
+    chosen = front.select(**log, user=users, **goal)
+    with pytest.raises(ValueError, match="made with user, so give that here too"):
+        skmlltr.check(chosen, **log)
+    assert skmlltr.check(chosen, **log, user=users).n_users == users.max() + 1
+    by_user = FrontRanker(**TINY).fit(X, Y[LABELS], qid=QID, user=QID // 2)
+    with pytest.raises(ValueError, match="made with user"):
+        by_user.select(**log, **goal)
+
+
+LEAKS = {
+    "the label itself": lambda y: y["revenue"],
+    "filled only afterwards": lambda y: np.log(y["revenue"].where(y["purchase"] > 0)) - 9,
+    "an earlier step": lambda y: y["purchase"] + (np.arange(len(y)) % 5 == 0) > 0,
+}
+
+
+@pytest.mark.parametrize("leak", LEAKS.values(), ids=LEAKS)
+def test_no_certificate_is_given_with_a_feature_that_gives_a_label_away(leak):
+    log = {"X": X.assign(revenue=leak(Y)), "y": Y[LABELS], "qid": QID}
+    later = {"X": X_NEW.assign(revenue=leak(Y_NEW)), "y": Y_NEW[LABELS], "qid": QID_NEW}
+    goal = {"primary": "revenue", "min_ndcg": {"relevance": 0.3}}
+    message = "'revenue' gives the label 'revenue' away"
+    with pytest.warns(UserWarning, match=message):
+        front = FrontRanker(**TINY).fit(**log)
+    for attempt in (
+        lambda: GuardrailRanker(**goal, **TINY).fit(**log),
+        lambda: skmlltr.ParetoSweep(LSRanker(**TINY)).fit(**log),
+        lambda: front.select(**later, **goal),
+        lambda: skmlltr.check(front.at([1, 1]), **later, **goal),
+    ):
+        with pytest.raises(ValueError, match=message):
+            attempt()
+
+
+@pytest.mark.parametrize("known", [{"measure": {"own": "mean"}}, {"known_features": ["own"]}])
+def test_a_label_that_is_known_beforehand_can_be_a_feature(known):
+    own = X["own_warehouse"]
+    log = {"X": X.drop(columns=own.name).assign(own=own), "y": Y[LABELS].assign(own=own)}
+    ranker = GuardrailRanker(primary="own", max_drop={"relevance": 0.1}, **SMALL)
+    with pytest.raises(ValueError, match=r"known_features=\['own'\].*measure=\{'own': 'mean'\}"):
+        ranker.fit(**log, qid=QID)
+    assert ranker.set_params(**known).fit(**log, qid=QID).certificate_.verdict == "ship"
+
+
+@pytest.mark.parametrize("change", [{"page_cap": None}, {"page_cap": {"seller": 1}}, {"k": 5}])
+def test_a_certificate_ends_when_the_served_page_changes(change, tmp_path):
+    table, later = (x.assign(seller=np.arange(len(x)) % 4) for x in (X, X_NEW[:4000]))
+    goal = {"primary": "fast_delivery", "max_drop": {"relevance": 0.1}, "page_cap": {"seller": 3}}
+    ranker = GuardrailRanker(**goal, **SMALL).fit(table, Y, qid=QID)
+    assert ranker.set_params(page_cap={"seller": 3}, k=10, n_jobs=2).certificate_.verdict == "ship"
+    ranker.set_params(**change).save(tmp_path / "model")
+    changed = skmlltr.load(tmp_path / "model")
+    assert (changed.certificate_.verdict, changed.feasible_) == ("keep", False)
+    assert "no longer certified" in str(changed.certificate_)
+    assert candidates_of(changed) is None
+    later = later if changed.page_cap else later.drop(columns="seller")
+    assert skmlltr.check(changed, later, Y_NEW[:4000], qid=QID_NEW[:4000]).limits
+
+
+def test_one_query_or_user_is_not_called_several():
+    counts = {"n_queries": 1, "ab_test_size": 1}
+    alone = skmlltr.Certificate(verdict="unclear", goal=Goal("revenue"), **counts)
+    assert "on 1 held-out query. An A/B test would need about 1 query a side" in str(alone)
+    assert "from 1 user. An A/B test would need about 1 user a" in str(replace(alone, n_users=1))

@@ -15,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 from tests.estimators.samples import branded, quick, searches, splits_on
 
-pytestmark = pytest.mark.filterwarnings("error")
+pytestmark = pytest.mark.filterwarnings("error", "ignore:The feature .* gives the label")
 
 
 def read_only(values):

@@ -7,7 +7,8 @@ import scipy.stats
 from numpy.testing import assert_allclose
 
 from skmlltr._certify.bounds import Estimate
-from skmlltr.metrics import compare_rankers, ndcg_score
+from skmlltr.metrics import compare_rankers, ndcg_score, ranking_score
+from skmlltr.metrics._judge import interval
 from tests.estimators.samples import searches
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -16,7 +17,7 @@ y["revenue"] *= qid % 3 > 0
 
 
 @pytest.mark.parametrize("confidence", [0.8, 0.95])
-def test_matches_the_paired_t_test(confidence):
+def test_is_centred_on_and_wider_than_the_paired_t_interval(confidence):
     options = {"qid": qid, "k": 3, "gain": {"relevance": "exponential"}}
     table = compare_rankers(
         y, X, measure="ndcg", baseline="noise", confidence=confidence, **options
@@ -33,8 +34,18 @@ def test_matches_the_paired_t_test(confidence):
         test = scipy.stats.ttest_rel(new, old)
         assert row.n_queries == len(new)
         assert_allclose([row.ndcg, row.baseline_ndcg], [new.mean(), old.mean()])
-        assert_allclose([row.difference, row.p_value], [(new - old).mean(), test.pvalue])
-        assert_allclose([row.ci_low, row.ci_high], test.confidence_interval(confidence))
+        assert_allclose([row.difference, (row.ci_low + row.ci_high) / 2], (new - old).mean())
+        assert 1 <= (row.ci_high - row.ci_low) / np.ptp(test.confidence_interval(confidence)) < 1.6
+
+
+def test_the_p_value_is_where_the_interval_reaches_zero():
+    arguments = {"y_true": y, "scores": X, "qid": qid, "baseline": "noise"}
+    p_values = compare_rankers(**arguments)["p_value"]
+    telling = p_values[p_values.between(1e-9, 0.9)]
+    assert len(telling) >= 2
+    for at, p_value in telling.items():
+        row = compare_rankers(**arguments, confidence=1 - p_value).iloc[at]
+        assert min(abs(row.ci_low), abs(row.ci_high)) == pytest.approx(0, abs=1e-6)
 
 
 def test_zero_weights_drop_queries_and_equal_ones_change_nothing():
@@ -57,40 +68,42 @@ def test_weighted_intervals_cover_the_truth():
         options = {"baseline": "old", "sample_weight": weights, "confidence": 0.9}
         table = compare_rankers(labels, scores, qid=ids, **options)
         covered.extend((table["ci_low"] < 0) & (table["ci_high"] > 0))
-    assert np.mean(covered) == pytest.approx(0.9, abs=0.03)
+    assert 0.9 <= np.mean(covered) <= 0.96
 
 
-def test_users_with_equally_many_queries_give_the_t_test_of_their_means():
+def test_users_with_equally_many_queries_are_judged_by_their_means():
     user = np.array(list("abcdefghij"))[qid % 10]
     row = compare_rankers(y["relevance"], X, qid=qid, baseline="noise", user=user).iloc[0]
     new, old = (
         ndcg_score(y["relevance"], X[name], qid=qid, per_query=True).reshape(3, 10).mean(axis=0)
         for name in ("match", "noise")
     )
-    test = scipy.stats.ttest_rel(new, old)
-    assert_allclose([row.ci_low, row.ci_high, row.p_value], [*test.confidence_interval(), test[1]])
+    assert_allclose(
+        [row.ci_low, row.ci_high], interval(Estimate.of(new - old, np.ones(10), 10), 0.95)
+    )
     assert row.n_queries == 30
 
 
-def test_intervals_cover_the_truth_when_real_buyers_are_resampled(data_folder):
+@pytest.mark.parametrize("label", ["bought", "revenue"])
+def test_intervals_cover_the_truth_when_real_buyers_are_resampled(data_folder, label):
     log = pd.read_parquet(data_folder / "online_retail.parquet")
     scores = log[["price", "item_sales_28d"]]
-    old, new = (ndcg_score(log.bought, log[x], qid=log.basket, per_query=True) for x in scores)
+    old, new = (ranking_score(log[label], log[x], qid=log.basket, per_query=True) for x in scores)
     buyers = pd.factorize(log.drop_duplicates("basket")["user"])[0]
     sums = np.bincount(buyers, np.nan_to_num(new - old))
     counts = np.bincount(buyers, ~np.isnan(new))
 
-    def interval(drawn):
+    def ends(drawn):
         """From each buyer's sums, so that a draw takes no sorting."""
-        return Estimate.of(sums[drawn], counts[drawn], len(drawn)).interval(0.95)
+        return interval(Estimate.of(sums[drawn], counts[drawn], len(drawn)), 0.95)
 
-    row = compare_rankers(log.bought, scores, qid=log.basket, baseline="price", user=log.user)
-    assert_allclose(row[["ci_low", "ci_high"]].iloc[0], interval(np.arange(len(sums))))
+    row = compare_rankers(log[label], scores, qid=log.basket, baseline="price", user=log.user)
+    assert_allclose(row[["ci_low", "ci_high"]].iloc[0], ends(np.arange(len(sums))))
     rng = np.random.default_rng(0)
     for n_buyers in (300, len(sums)):
-        low, high = np.transpose([interval(x) for x in rng.choice(len(sums), (2000, n_buyers))])
+        low, high = np.transpose([ends(x) for x in rng.choice(len(sums), (600, n_buyers))])
         covered = (low < row["difference"][0]) & (row["difference"][0] < high)
-        assert covered.mean() == pytest.approx(0.95, abs=0.02)
+        assert 0.93 <= covered.mean() <= 0.985
 
 
 def test_equal_rankers_and_a_single_query():

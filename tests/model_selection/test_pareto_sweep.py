@@ -278,7 +278,7 @@ def test_a_missed_bound_is_reported_once_and_never_chosen(pair):
     with warnings.catch_warnings(record=True, action="always") as caught:
         results = sweep.fit(X, y, qid=qid).cv_results_
     assert [(w.category, w.filename) for w in caught] == [(ConvergenceWarning, __file__)]
-    assert "0, 1 missed a limit" in str(caught[0].message)
+    assert "missing a limit: 0, 1." in str(caught[0].message)
     assert list(results["feasible"]) == [False, False, True, True, True]
     assert "0.001" in results["warning"][0]
     assert results["warning"][2] is None

@@ -209,6 +209,7 @@ def test_expedia_through_a_column_transformer(sweep_is_last, data_folder):
         remainder="passthrough",
     ).set_output(transform="pandas")
     ranker = WCMGDARanker(n_estimators=10, num_leaves=6, qid_column="srch_id")
+    ranker.set_params(known_features=["remainder__prop_review_score"])
     if sweep_is_last:
         model = make_pipeline(columns, small_sweep(ranker, trade_offs=3)).fit(X, y)
         sweep = model[-1]

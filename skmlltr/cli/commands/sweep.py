@@ -21,7 +21,7 @@ from skmlltr.cli.run_folder.results import plan_of, record_of, show, write_files
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.joining import digest
 from skmlltr.cli.tables.options import FileOptions, Validation
-from skmlltr.cli.tables.roles import checked_roles, with_segments
+from skmlltr.cli.tables.roles import checked_roles, known_features, with_segments
 from skmlltr.cli.tables.targets import label_names
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.model_selection import ParetoSweep
@@ -95,6 +95,7 @@ def sweep(
         ranker.primary = labels[0]
         tell(f"No --primary was given, so the first label, {ranker.primary!r}, is the primary.")
     ranker.set_params(**measures.parameters(labels, file.format))
+    ranker.known_features = known_features(table, roles, log.features)
     production = log.runnable(load_models(roles.reference_model))
     held_out = log.validation(validation, file) if validation else None
     arguments = log.arguments(production, held_out)

@@ -101,6 +101,7 @@ class JudgingColumns:
     )
     labels: Sequence[str] = _listed("The labels. By default those of the goal or the model.")
     features: Sequence[str] = parsed(_FEATURES, names)
+    keep_feature: Sequence[str] = _listed("Columns or labels that are known when ranking.")
     page_cap: Mapping[str, int] = _listed(
         "At most N rows with one value of COL in the top k.", "COL=N", _parse_caps
     )
@@ -164,7 +165,6 @@ class Columns(JudgingColumns):
     )
     drop: Sequence[str] = _listed("No features: ids, and outcomes such as clicks.", group=option)
     categorical: Sequence[str] = _listed("Features whose values are categories.")
-    keep_feature: Sequence[str] = _listed("Columns or labels that are known when ranking.")
     copied: Sequence[str] = ()  # to the output of predict
     needed: Sequence[str] = ()  # as the features of fitted models
 

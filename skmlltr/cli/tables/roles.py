@@ -6,13 +6,14 @@ that reads an outcome wins on held-out queries, and is useless when it is served
 
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_numeric_dtype
 
+from skmlltr._data.leaks import is_funnel_step, order_share
 from skmlltr._support.names import listed
 from skmlltr.cli._options import shell_list
 from skmlltr.cli.tables.cells import parse_number
@@ -38,7 +39,6 @@ _MOST_CATEGORIES = 255  # with more, text is taken for an id
 # clicks, views and watch time. They flag none of those logs' features.
 _PAIRS = 2000  # of a row that has the label and a row that does not
 _FEWEST_ROWS = 20  # on each side
-_ALWAYS = 0.98
 _ORDERED = 0.9  # the share of pairs in one order, less that in the other
 
 
@@ -93,6 +93,15 @@ def checked_roles(table: pd.DataFrame, roles: Columns, served: Sequence[str] = (
             f"{' '.join(doubts)} (--keep-feature makes a column a feature, and --drop ignores it)."
         )
     return replace(roles, user=roles.user or "")  # settled, so that check does not ask again
+
+
+def known_features(
+    table: pd.DataFrame, roles: Columns, features: Collection[str], served: Sequence[str] = ()
+) -> Sequence[str | int] | None:
+    """The rankers' parameter. A LETOR or MSLR file says itself which columns are features."""
+    if labels_of_format(table):
+        return list(range(len(features)))
+    return [name for name in features if name in (*roles.keep_feature, *served)] or None
 
 
 def refuse_unnamed_user(table: pd.DataFrame, roles: Columns) -> None:
@@ -172,7 +181,8 @@ def _telling(table: pd.DataFrame, roles: Columns, suspects: Sequence[str]) -> se
         values = label_values(table, label, roles)
         sides = [np.flatnonzero(values.abs() > 0), np.flatnonzero(values == 0)]
         if min(map(len, sides)) >= _FEWEST_ROWS:
-            with_label, without = (rng.choice(rows, _PAIRS) for rows in sides)
+            with_label = rng.permutation(sides[0])[:_PAIRS]
+            without = rng.choice(sides[1], len(with_label))
             found |= {name for name in suspects if _tells_apart(table[name], with_label, without)}
     return found
 
@@ -180,13 +190,7 @@ def _telling(table: pd.DataFrame, roles: Columns, suspects: Sequence[str]) -> se
 def _tells_apart(column: pd.Series, with_label: np.ndarray, without: np.ndarray) -> bool:
     """Whether the column is an earlier or a later step of the label's funnel, or else orders it."""
     these, those = (_numbers(column.iloc[rows]) for rows in (with_label, without))
-    filled = np.mean(these != 0)
-    filled_without = np.mean(those != 0)
-    is_earlier_step = filled >= _ALWAYS and filled_without < 0.5  # a click, before a purchase
-    n_filled = len(np.unique(with_label[these != 0]))
-    is_later_step = n_filled >= _FEWEST_ROWS and filled_without <= (1 - _ALWAYS) * filled
-    orders = abs(np.mean(these > those) - np.mean(these < those)) >= _ORDERED
-    return bool(is_earlier_step or is_later_step or orders)
+    return bool(is_funnel_step(these, those) or order_share(these, those) >= _ORDERED)
 
 
 def _numbers(cells: pd.Series) -> np.ndarray:

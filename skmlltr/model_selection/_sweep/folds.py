@@ -79,7 +79,7 @@ class SweepData:
         given = {name: as_array(values) for name, values in columns.items() if values is not None}
         return cls(X, label_frame(y), given | {"qid": id_series(qid).to_numpy()}, checked)
 
-    def examined(self, estimator: BaseEstimator) -> Self:
+    def examined(self, estimator: BaseEstimator, certifies: bool) -> Self:
         """With what all folds must agree on: the propensities, and which queries are copies.
 
         Copies are told by what the ranker sees, since a transformer may drop a column such as the
@@ -88,7 +88,7 @@ class SweepData:
         ranker = taken_apart(estimator)[1]
         fold, transformers = self.fold(estimator, None)
         whole = fold.train
-        labels = examined(ranker, whole).labels
+        labels = examined(ranker, whole, certifies).labels
         if transformers is not None:  # `fit_transform` may encode equal rows differently
             X = transformed(transformers, self.X, **self.metadata)
             whole = replace(whole, features=read_features(ranker, X, whole.features.schema))

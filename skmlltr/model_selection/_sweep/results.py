@@ -161,14 +161,14 @@ def warn_of_fits(table: dict[str, np.ndarray]) -> None:
     failed = np.not_equal(table["error"], None)  # type: ignore[call-overload]
     if failed.any():
         warn_caller(
-            f"{failed.sum()} of {total} candidates failed to fit, and are left off the front. "
+            f"{failed.sum()} of {total} candidates failed to fit, and cannot be on the front. "
             f"cv_results_['error'] has the causes. The first: {table['error'][failed][0]}",
             FitFailedWarning,
         )
     missed = np.flatnonzero(~table["feasible"] & ~failed).tolist()
     warned = np.flatnonzero(np.not_equal(table["warning"], None)).tolist()  # type: ignore[call-overload]
     if warned:
-        infeasible = f" Candidate(s) {listed(missed)} missed a limit and are left off the front."
+        infeasible = f" Left off the front for missing a limit: {listed(missed)}."
         first = (missed or warned)[0]
         warn_caller(
             f"Fits of {len(warned)} of {total} candidates gave a warning; the results' column "

@@ -325,7 +325,7 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         candidates = list_candidates(
             self.estimator, self.trade_offs, self.param_grid, names, has_reference
         )
-        data = _examined(data, candidates, catch)
+        data = _examined(data, candidates, catch, certifies=self.refit is not False)
         splits = data.splits(self.cv, self.random_state)
         data = data.measured_on(splits)
         transformers, ranker, _ = taken_apart(self.estimator)
@@ -397,13 +397,15 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         return ranker, transformed(transformers, X, qid=qid), qid
 
 
-def _examined(data: SweepData, candidates: Sequence[Candidate], catch: bool) -> SweepData:
+def _examined(
+    data: SweepData, candidates: Sequence[Candidate], catch: bool, certifies: bool
+) -> SweepData:
     """Behind the first candidate's transformers. If errors are caught, the first that work."""
     *earlier, last = {each.encoding: each.estimator for each in candidates}.values()
     for estimator in earlier:
         with suppress(Exception) if catch else nullcontext():
-            return data.examined(estimator)
-    return data.examined(last)
+            return data.examined(estimator, certifies)
+    return data.examined(last, certifies)
 
 
 def _scoring(ranker: BaseRanker, candidates: Sequence[Candidate], data: RankingData) -> Scoring:
