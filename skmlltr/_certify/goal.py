@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from skmlltr._data.categories import Category, plain
-from skmlltr._data.per_label import Label, PerLabel, label_position, per_label
+from skmlltr._data.per_label import Label, PerLabel, checked_number, label_position, per_label
 from skmlltr._measures.scoring import Axis
 from skmlltr._support.errors import InfeasibleError
 from skmlltr._support.wording import phrase, spelled
@@ -146,12 +146,8 @@ def read_limits(kind: str, setting: object, labels: Sequence[str]) -> list[Limit
 
 
 def _checked(kind: str, label: str, amount: object) -> float:
-    number = float(amount) if isinstance(amount, Real) else np.nan
-    signed = kind in ("at_least", "at_most")
+    number = checked_number(amount, label, kind, signed=kind in ("at_least", "at_most"))
     found = f"but is {amount} for label {label!r}."
-    if not np.isfinite(number) or (number < 0 and not signed):
-        sign = "" if signed else " and non-negative"
-        raise ValueError(f"{spelled(kind)} must be finite{sign}, {found}")
     if kind == "max_drop" and number >= 1:
         raise ValueError(f"{spelled(kind)} is a share below 1 (0.01 is 1%), {found}")
     if kind == "min_ndcg" and number > 1:

@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from skmlltr._data import groups
 from skmlltr._data.queries import id_series
 from skmlltr._data.tables import Table
 from skmlltr._support.wording import row_number
@@ -77,10 +78,7 @@ def _only_at_ends(shared: np.ndarray, codes: np.ndarray) -> bool:
 def _hashed_ids(qid: Table) -> tuple[np.ndarray, np.ndarray]:
     """Each row's query, numbered in order of first appearance, and a hash of each query's id."""
     codes, distinct = pd.factorize(id_series(qid))
-    ids = pd.Series(np.asarray(distinct)).infer_objects()
-    if ids.dtype.kind == "f" and (ids % 1 == 0).all():  # an imputer turns integers into floats
-        ids = ids.astype(np.int64)
-    return codes, pd.util.hash_pandas_object(ids, index=False).to_numpy()
+    return codes, groups.id_hashes(pd.Series(distinct))
 
 
 def _hashed_index(X: Table, rows: slice) -> np.ndarray | None:

@@ -13,6 +13,7 @@ from skmlltr._data.grades import is_grade, level_counts
 from skmlltr._data.per_label import OneOrPerLabel, one_or_per_label
 from skmlltr._data.positions import Exposure, Propensity
 from skmlltr._data.queries import Queries
+from skmlltr._data.reducer import Reducer
 from skmlltr._data.tables import Table, as_array, as_frame, numbers
 from skmlltr._data.weights import read_weights, weigh
 from skmlltr._support.names import listed
@@ -59,7 +60,11 @@ class Labels:
         return cls(names, values, np.empty((len(names), 0), np.float32), np.empty((0, 2)), ())
 
     def weighed(
-        self, queries: Queries, sample_weight: Table, missing_labels: OneOrPerLabel
+        self,
+        queries: Queries,
+        sample_weight: Table,
+        missing_labels: OneOrPerLabel,
+        reducer: Reducer,
     ) -> tuple[Self, np.ndarray]:
         """The labels with their missing values settled, and each query's weight for each."""
         values = self.values
@@ -75,8 +80,12 @@ class Labels:
         widths = self.widths
         if sample_weight is not None or np.isnan(values).any():
             weights, widths = weigh(values, given, queries)
-        ranges = np.column_stack([end.reduce(values, axis=1) for end in (np.fmin, np.fmax)])
-        grades = [is_grade([level_counts(label)]) for label in values]
+        # Those of the whole table, of which this may be one shard.
+        least = np.fmin.reduce(reducer.gathered(np.fmin.reduce(values, axis=1)))
+        most = np.fmax.reduce(reducer.gathered(np.fmax.reduce(values, axis=1)))
+        counts = reducer.gathered(list(map(level_counts, values)))
+        grades = [is_grade(parts) for parts in zip(*counts, strict=True)]
+        ranges = np.column_stack([least, most])
         return replace(self, widths=widths, ranges=ranges, grades=grades), weights
 
     @property

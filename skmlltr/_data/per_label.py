@@ -58,24 +58,27 @@ def per_label(setting: object, names: Sequence[str], what: str, default: object)
 def one_or_per_label(
     setting: object, names: Sequence[str], what: str, default: object
 ) -> list[Any]:
-    return (
-        [setting] * len(names) if np.isscalar(setting) else per_label(setting, names, what, default)
-    )
+    if np.isscalar(setting):
+        return [setting] * len(names)
+    return per_label(setting, names, what, default)
+
+
+def checked_number(value: object, label: str, what: str, signed: bool = False) -> float:
+    number = float(value) if isinstance(value, Real) else np.nan
+    if not np.isfinite(number) or (number < 0 and not signed):
+        kind = "finite" if signed else "finite and non-negative"
+        raise ValueError(f"{spelled(what)} must be {kind}, but is {value} for label {label!r}.")
+    return number
 
 
 def numbers_per_label(
-    setting: object, names: Sequence[str], what: str, default: float = np.nan, signed: bool = False
+    setting: object, names: Sequence[str], what: str, default: float = np.nan
 ) -> np.ndarray:
-    """As `per_label`, for finite numbers. A label that is left out gets `default`."""
+    """As `per_label`, for non-negative numbers. A label that is left out gets `default`."""
     values = per_label({} if setting is None else setting, names, what, None)
     for name, value in zip(names, values, strict=True):
-        if value is not None and not (
-            isinstance(value, Real) and np.isfinite(float(value)) and (signed or float(value) >= 0)
-        ):
-            raise ValueError(
-                f"{spelled(what)} must be finite{'' if signed else ' and non-negative'}, "
-                f"but is {value} for label {name!r}."
-            )
+        if value is not None:
+            checked_number(value, name, what)
     return np.array([default if value is None else value for value in values], dtype=np.float64)
 
 

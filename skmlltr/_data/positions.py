@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skmlltr._data.per_label import Label, PerLabel, label_position, per_label
-from skmlltr._data.tables import Table, as_array, numbers
+from skmlltr._data.tables import Table, as_array, check_one_a_row, numbers
 from skmlltr._support.wording import phrase, row_number, spelled
 
 MAX_POSITION = 100_000  # a propensity is kept for each
@@ -38,8 +38,7 @@ class Propensity:
 
     def at(self, positions: np.ndarray, variant: int = 0) -> np.ndarray:
         """As estimated (variant 0), or moved by each of `errors`, and then by `confounding`."""
-        changes = [np.zeros(1), *self.errors, self.confounding]
-        change = np.asarray(changes[variant])
+        change = np.asarray([0.0, *self.errors, self.confounding][variant])
         return (self.chances * np.exp(change)).take(positions - 1, mode="clip")
 
 
@@ -71,7 +70,8 @@ class Exposure:
             given = per_label(propensity, names, "propensity", None)
             named = [label for label, chances in enumerate(given) if chances is not None]
             labels = named if biased is None else labels
-            if strays := [names[label] for label in named if label not in labels]:
+            strays = [names[label] for label in named if label not in labels]
+            if strays:
                 raise ValueError(
                     f"propensity names {strays[0]!r}, but {spelled('position_biased')} does not."
                 )
@@ -118,15 +118,13 @@ def biased_labels(setting: Biased, names: Sequence[str]) -> list[int]:
 
 def _read_positions(position: Table, n_rows: int) -> np.ndarray:
     array = as_array(position)
-    if array.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            f"{spelled('position')} must have one value a row, shape ({n_rows},), not "
-            f"{array.shape}."
-        )
+    check_one_a_row(array, n_rows, "position")
     values = numbers(pd.Series(array.reshape(n_rows)), "position")
-    if (shown := ~np.isnan(values)).sum() == 0:
+    shown = ~np.isnan(values)
+    if not shown.any():
         raise ValueError(f"{spelled('position')} is missing in every row, so no row was shown.")
-    if (bad := shown & ((values < 1) | (values > MAX_POSITION) | (values != values.round()))).any():
+    bad = shown & ((values < 1) | (values > MAX_POSITION) | (values != values.round()))
+    if bad.any():
         raise ValueError(
             f"{spelled('position')} must be a whole number from 1 to {MAX_POSITION:,}, but is "
             f"{values[bad.argmax()]:g} in row {row_number(bad.argmax())}. The top of the page is "
@@ -139,12 +137,14 @@ def _read_propensity(given: Table) -> Propensity | None:
     if given is None or isinstance(given, Propensity):
         return given
     if isinstance(given, Mapping | pd.Series):  # keyed by position, from 1 or from 0
-        places = range(first := int(0 not in given), first + len(given))
+        first = 0 if 0 in given else 1
+        places = range(first, first + len(given))
         given = [given[at] for at in places] if set(given.keys()) == set(places) else ()
     if np.ndim(given) != 1 or not len(given):
         raise ValueError("propensity must be a sequence by position, or a dict of them by label.")
     chances = numbers(pd.Series(as_array(given)), "propensity")
-    if (bad := ~(np.isfinite(chances) & (chances > 0))).any():
+    bad = ~(np.isfinite(chances) & (chances > 0))
+    if bad.any():
         raise ValueError(
             f"propensity must be positive and finite, but is {chances[bad.argmax()]:g} at position "
             f"{bad.argmax() + 1}. Give rows that cannot be seen a missing position."

@@ -67,7 +67,8 @@ def check_ids_are_no_feature(
     leaks = False
     # Steps that cannot transform a sample, or not twice alike, give no evidence.
     with suppress(Exception):
-        if (ids := _column(X, qid_column)) is None:
+        ids = _column(X, qid_column)
+        if ids is None:
             return
         sample, relabelled = _relabelled_sample(X, ids)
         first, again, other = (
@@ -86,9 +87,7 @@ def check_ids_are_no_feature(
 
 def _column(X: Table, qid_column: str | None) -> pd.Series | None:
     frame = as_frame(X)
-    if frame is None or (name := query_column(frame.columns, qid_column)) is None:
-        return None
-    return frame[name]
+    return None if frame is None else frame.get(query_column(frame.columns, qid_column))
 
 
 def _relabelled_sample(X: Table, ids: pd.Series) -> tuple[Table, Table]:
@@ -115,6 +114,7 @@ def _features(output: Table, qid_column: str | None) -> pd.DataFrame:
     """All of a transformer's output but the query column, in a form that can be compared."""
     if scipy.sparse.issparse(output):
         return pd.DataFrame(scipy.sparse.find(output))
-    if (frame := as_frame(output)) is None:
+    frame = as_frame(output)
+    if frame is None:
         return pd.DataFrame(output)
     return frame.drop(columns=query_column(frame.columns, qid_column) or []).reset_index(drop=True)

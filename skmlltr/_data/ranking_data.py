@@ -72,16 +72,16 @@ class RankingData:
         queries = Queries.read(qid, n_rows)
         exposure = Exposure.read(position, position_biased, propensity, labels.names, n_rows)
         labels = replace(labels, exposure=exposure)
-        labels, weights = labels.weighed(queries, sample_weight, missing_labels)
         shard = features if isinstance(features, Shard) else None
         reducer = shard.reducer if shard else LOCAL
+        labels, weights = labels.weighed(queries, sample_weight, missing_labels, reducer)
         segments = None
         if segment is not None:
             segments = Segments.read(segment, queries, segment_column, reducer)
         references = _references(reference_scores, n_rows)
         data = cls(
             features=features or Features.none(n_rows),
-            labels=shard.settled(labels) if shard else labels,
+            labels=labels,
             queries=queries,
             weights=weights,
             references=references,
@@ -110,7 +110,8 @@ class RankingData:
         self, found: Mapping[int, Propensity], among: np.ndarray | bool = True
     ) -> Self:
         """With these labels' propensities, and the average of the queries in the mask `among`."""
-        if (exposure := self.labels.exposure) is None or not found:
+        exposure = self.labels.exposure
+        if exposure is None or not found:
             return self
         averages = dict(exposure.averages)
         for label, propensity in found.items():
@@ -118,10 +119,12 @@ class RankingData:
             rows = np.flatnonzero(np.abs(values) > 0)
             shares = weights[self.queries.codes[rows]] / (self.reducer.total(weights.sum()) or 1)
             shares *= self.labels.widths[label, rows] if self.labels.widths.size else 1
-            errors, shown_at = range(propensity.n_variants), exposure.positions[rows]
-            counts = np.array([shares / propensity.at(shown_at, error) for error in errors])
+            variants = range(propensity.n_variants)
+            counts = np.array(
+                [shares / propensity.at(exposure.positions[rows], x) for x in variants]
+            )
             levels, counts = self.reducer.tally(values[rows], counts)
-            averages[label] = np.append(0, levels), np.column_stack([np.ones(len(errors)), counts])
+            averages[label] = np.append(0, levels), np.column_stack([np.ones(len(counts)), counts])
         exposure = Exposure(exposure.positions, {**exposure.propensities, **found}, averages)
         return replace(self, labels=replace(self.labels, exposure=exposure))
 
@@ -180,7 +183,7 @@ class RankingData:
 
     def split(self, fraction: float, rng: np.random.Generator) -> tuple[Self, Self]:
         """The rest, and a `fraction` of the queries: the latest, or else random groups of them."""
-        held_out = self._held_out(fraction, rng)
+        held_out = self._held_out_queries(fraction, rng)
         training = ~held_out
         if self.users is not None or self.row_times is not None:
             training, held_out = self._without_shared_queries(held_out, fraction, rng)
@@ -224,7 +227,7 @@ class RankingData:
         side = replace(side, keys=keys, weights=side.weights * chosen.any())
         return side.with_propensities(self.labels.propensities)
 
-    def _held_out(self, fraction: float, rng: np.random.Generator) -> np.ndarray:
+    def _held_out_queries(self, fraction: float, rng: np.random.Generator) -> np.ndarray:
         """A user's queries stay together and so do copies, unless all queries are of one group."""
         reducer = self.reducer
         groupings = [self.query_keys]
@@ -232,9 +235,8 @@ class RankingData:
         if self.times is not None:
             late = [latest_first(self.times, reducer)]
         else:
-            groupings = [
-                own for own in (self.users, self.fingerprints) if own is not None
-            ] + groupings
+            shared = [keys for keys in (self.users, self.fingerprints) if keys is not None]
+            groupings = [*shared, self.query_keys]
         for keys in groupings:
             groups, first, members = np.unique(keys, return_index=True, return_inverse=True)
             count = int(reducer.total(np.array(len(groups))))

@@ -1,13 +1,11 @@
 """One worker's share of a table's queries."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from skmlltr._data.features import Features
-from skmlltr._data.grades import is_grade, level_counts
-from skmlltr._data.labels import Labels
 from skmlltr._data.reducer import Reducer
 
 
@@ -22,11 +20,3 @@ class Shard(Features):
     @property
     def shape(self) -> tuple[int, int]:
         return self.n_rows, self.schema.n_features
-
-    def settled(self, labels: Labels) -> Labels:
-        """Its labels, with the ranges and kinds of the whole table's."""
-        counts = self.reducer.gathered(list(map(level_counts, labels.values)))
-        grades = [is_grade(parts) for parts in zip(*counts, strict=True)]
-        least, most = np.transpose(self.reducer.gathered(labels.ranges))
-        ranges = np.column_stack([np.fmin.reduce(least, axis=1), np.fmax.reduce(most, axis=1)])
-        return replace(labels, ranges=ranges, grades=grades)

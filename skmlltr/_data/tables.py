@@ -94,14 +94,18 @@ def numbers(column: pd.Series, what: str, advice: str = "") -> np.ndarray:
     return column.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
+def check_one_a_row(values: Table, n_rows: int, what: str, advice: str = "") -> None:
+    if np.shape(values) not in ((n_rows,), (n_rows, 1)):
+        raise ValueError(
+            f"{spelled(what)} must have one value a row, shape ({n_rows},), not "
+            f"{np.shape(values)}.{advice}"
+        )
+
+
 def row_values(values: Table, n_rows: int, what: str, advice: str = "") -> np.ndarray:
     """One finite float64 a row. `advice` follows the complaint about a wrong shape."""
     array = as_array(values)
-    if array.shape not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            f"{spelled(what)} must have one value a row, shape ({n_rows},), not "
-            f"{array.shape}.{advice}"
-        )
+    check_one_a_row(array, n_rows, what, advice)
     array = array.reshape(n_rows)
     if array.dtype.kind not in "biuf":
         array = numbers(pd.Series(array), what)

@@ -6,7 +6,7 @@ import pandas as pd
 from skmlltr._data.dates import read_dates
 from skmlltr._data.queries import Queries
 from skmlltr._data.reducer import LOCAL, Reducer
-from skmlltr._data.tables import Table, as_array, holds_numbers, row_values
+from skmlltr._data.tables import Table, as_array, check_one_a_row, holds_numbers, row_values
 from skmlltr._support.errors import warn_caller
 from skmlltr._support.wording import row_number, spelled
 
@@ -50,10 +50,7 @@ def latest_first(times: np.ndarray, reducer: Reducer) -> np.ndarray:
 
 def row_times(time: Table, n_rows: int) -> np.ndarray:
     """Numbers as they are, and dates as UTC `datetime64`."""
-    if np.shape(time) not in ((n_rows,), (n_rows, 1)):
-        raise ValueError(
-            f"{spelled('time')} must have one value a row, shape ({n_rows},), not {np.shape(time)}."
-        )
+    check_one_a_row(time, n_rows, "time")
     column = time if isinstance(time, pd.Series) else pd.Series(as_array(time).reshape(n_rows))
     codes, distinct = pd.factorize(column)
     if (codes < 0).any():

@@ -25,7 +25,8 @@ def read_weights(sample_weight: Table, names: tuple[str, ...], n_rows: int) -> n
     )
     columns = array.T if array.shape == (n_rows, len(names)) else [array]
     weights = np.array([row_values(c, n_rows, "sample_weight", advice) for c in columns])
-    if (negative := (weights < 0).any(axis=0)).any():
+    negative = (weights < 0).any(axis=0)
+    if negative.any():
         raise ValueError(
             f"{spelled('sample_weight')} is negative in row {row_number(negative.argmax())}."
         )

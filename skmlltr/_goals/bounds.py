@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from skmlltr._goals.criterion import Criterion, Record, Stopping, report_infeasible
+from skmlltr._goals.criterion import Criterion, Record, Stopping
+from skmlltr._support.errors import InfeasibleError, warn_convergence
 
 _TINY = 1e-12
 
@@ -63,11 +64,14 @@ class WithinBounds(Criterion):
             for name, bound, cost in zip(self.names, self.target.bounds, record.cost, strict=True)
             if not np.isnan(bound)
         }
-        if missed := "; ".join(
+        missed = "; ".join(
             f"{name!r} asked for a cost of at most {c['asked']:.5g} and reached {c['reached']:.5g}"
             for name, c in constraints.items()
             if not c["met"]
-        ):
+        )
+        if missed:
             message = f"A bound was missed: {missed}. Loosen it, or use more or larger trees."
-            report_infeasible(message, self.on_infeasible)
+            if self.on_infeasible == "raise":
+                raise InfeasibleError(message)
+            warn_convergence(f"{message} This is the nearest model, with feasible_ = False.")
         return {"feasible_": not missed, "constraints_": constraints}

@@ -8,7 +8,6 @@ from typing import Protocol
 import numpy as np
 
 from skmlltr._measures.scoring import Scoring
-from skmlltr._support.errors import InfeasibleError, warn_convergence
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +71,8 @@ class Criterion:
 
     def finished(self, records: Sequence[Record]) -> bool:
         """Whether patience has run out. Only the rounds that honour the criterion use it up."""
-        if self.stopping.patience is None or not (honoured := self._honoured(records)):
+        honoured = self._honoured(records)
+        if self.stopping.patience is None or not honoured:
             return False
         since_best = len(honoured) - 1 - honoured.index(self._best_of(honoured, records))
         return since_best >= self.stopping.patience
@@ -102,9 +102,3 @@ class Criterion:
     @staticmethod
     def _best_of(lengths: Sequence[int], records: Sequence[Record]) -> int:
         return max(lengths, key=lambda length: records[length].merit)
-
-
-def report_infeasible(message: str, on_infeasible: str) -> None:
-    if on_infeasible == "raise":
-        raise InfeasibleError(message)
-    warn_convergence(f"{message} This is the nearest model, with feasible_ = False.")

@@ -44,9 +44,8 @@ class Ray:
         # The largest weighted cost, plus a multiple of its gap to the least.
         scale = max((self.preference * near).max(), _TINY)
         rows = np.diag(self.preference / scale)[self.preference > 0]
-        slopes = ((1 + _GAP_WEIGHT) * rows[:, np.newaxis] - _GAP_WEIGHT * rows).reshape(
-            -1, len(near)
-        )
+        by_pair = (1 + _GAP_WEIGHT) * rows[:, np.newaxis] - _GAP_WEIGHT * rows
+        slopes = by_pair.reshape(-1, len(near))
         return slopes, -slopes @ self.origin
 
 

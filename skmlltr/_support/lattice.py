@@ -32,13 +32,7 @@ class Lattice:
 
     def spread_order(self) -> list[int]:
         """The points in farthest-first order, so that the first few are already spread out."""
-        distances = np.square(self.points[:, np.newaxis] - self.points).sum(axis=2).round(12)
-        order = [0]
-        nearest = distances[0]
-        while len(order) < len(distances):
-            order.append(int(nearest.argmax()))
-            nearest = np.minimum(nearest, distances[order[-1]])
-        return order
+        return farthest_first(self.points, np.full(len(self.points), np.inf), len(self.points))
 
     def shares(self, weights: np.ndarray) -> np.ndarray:
         """Each point's barycentric share in `weights`, by Freudenthal's triangulation."""
@@ -63,3 +57,12 @@ class Lattice:
 def mixed(shares: np.ndarray, by_point: np.ndarray) -> np.ndarray:
     """`shares @ by_point`, rounded alike in every column so that ties stay ties."""
     return np.sum([shares[point] * by_point[point] for point in np.flatnonzero(shares)], axis=0)
+
+
+def farthest_first(points: np.ndarray, distances: np.ndarray, count: int) -> list[int]:
+    """Choose points, each the farthest from all before it. It starts from squared `distances`."""
+    chosen = []
+    for _ in range(count):
+        chosen.append(int(distances.round(12).argmax()))
+        distances = np.minimum(distances, np.square(points - points[chosen[-1]]).sum(axis=1))
+    return chosen

@@ -1,18 +1,16 @@
 """A fitted ranker on a Dask DataFrame."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from skmlltr import estimators
 from skmlltr._certify.certificate import Certificate
-from skmlltr._certify.goal import KINDS, Goal
+from skmlltr._certify.goal import KINDS
 from skmlltr._data.features import Schema
 from skmlltr._data.page_cap import PageCap
 from skmlltr._data.per_label import OneOrPerLabel
@@ -34,6 +32,7 @@ from skmlltr.distributed._reader import (
     require_columns,
 )
 from skmlltr.estimators import FrontRanker, LSRanker
+from skmlltr.estimators import check as check_here
 from skmlltr.estimators._base import BaseRanker, schema_of
 from skmlltr.estimators._check import checked_as, fitted_ranker
 from skmlltr.estimators._references import References
@@ -93,7 +92,7 @@ def evaluate(
     )  # fmt: skip
     tables = [(replace(reader, features=[_SCORE]), data.assign(**{_SCORE: scores}))]
     request = Request(ranker, _measure_shard, tables, lambda _: Schema((_SCORE,), 1, {}))
-    return cast(dict[str, float], run(request, client))
+    return run(request, client)
 
 
 def select(
@@ -133,9 +132,8 @@ def select(
         segment_column=segment_column, reference_column=reference_column,
         reference_model=reference_model,
     )  # fmt: skip
-    work = partial(_select_on_shard, goal=goal)
-    request = Request(front, work, [(reader, data)], lambda _: schema_of(front))
-    return cast(LSRanker, run(request, client)).set_params(n_jobs=front.n_jobs)
+    chosen = _on_shards(lambda own, shard: own.select(**shard, **goal), reader, data, client)
+    return chosen.set_params(n_jobs=front.n_jobs)
 
 
 def check(
@@ -188,9 +186,16 @@ def check(
         segment_column=segment_column or stored_segment, reference_column=reference_column,
         reference_model=reference_model,
     )  # fmt: skip
-    work = partial(_check_on_shard, goal=asked)
-    request = Request(judge, work, [(reader, data)], lambda _: schema_of(ranker))
-    return cast(Certificate, run(request, client))
+    stored = asked.arguments()
+    return _on_shards(lambda own, shard: check_here(own, **shard, **stored), reader, data, client)
+
+
+def _on_shards(
+    work: Callable[[Any, Arguments], object], reader: Reader, data: Table, client: "Client | None"
+) -> Any:
+    """Every worker calls `work` with the reader's ranker and its own share of the queries."""
+    schema = schema_of(reader.ranker)
+    return run(Request(reader.ranker, work, [(reader, data)], lambda _: schema), client)
 
 
 def _features(ranker: BaseRanker, data: Table) -> list[str]:
@@ -215,11 +220,3 @@ def _measure_shard(ranker: BaseRanker, shard: Arguments) -> dict[str, float]:
         scoring = Scoring(data, checked(fitted_measures(ranker), data.labels))
         scoring.warn_if_undefined()
         return dict(zip(scoring.names, scoring(scores.matrix.flatten()).tolist(), strict=True))
-
-
-def _select_on_shard(front: FrontRanker, shard: Arguments, goal: Arguments) -> LSRanker:
-    return front.select(**shard, **goal)
-
-
-def _check_on_shard(ranker: BaseRanker, shard: Arguments, goal: Goal) -> Certificate:
-    return estimators.check(ranker, **shard, **goal.arguments())

@@ -38,7 +38,7 @@ class Survey(NamedTuple):
     """What the driver learns of a partition."""
 
     sizes: np.ndarray  # the rows of each bucket of query ids
-    telling: np.ndarray  # those of them that count for a label, and have any position asked for
+    usable: np.ndarray  # those of them that count for a label, and have any position asked for
     n_keys: int = 0
     schema: Schema | None = None  # of training rows
     dense_numbers: bool = True
@@ -145,12 +145,12 @@ class Reader:
         except ValueError as error:
             raise ValueError(f"In {self.name}, partition {number}: {error}") from None
         buckets = bucket_numbers(others[self.qid], n_buckets)
-        telling = counted & (others[self.position].notna().to_numpy() if self.position else True)
-        counts = (np.bincount(part, minlength=n_buckets) for part in (buckets, buckets[telling]))
+        is_usable = counted & (others[self.position].notna().to_numpy() if self.position else True)
+        sizes = np.bincount(buckets, minlength=n_buckets)
+        usable = np.bincount(buckets[is_usable], minlength=n_buckets)
         if features is None:
-            return Survey(next(counts), next(counts), len(X))
-        found = int(counted.sum()), features.schema, features.is_dense_numbers
-        return Survey(next(counts), next(counts), *found)
+            return Survey(sizes, usable, len(X))
+        return Survey(sizes, usable, int(counted.sum()), features.schema, features.is_dense_numbers)
 
     def split(
         self,
@@ -264,7 +264,7 @@ class Reader:
 
 
 def bias_of(ranker: BaseRanker) -> Arguments:
-    return fitted_bias(dict(vars(ranker))) if hasattr(ranker, "booster_") else stated_bias(ranker)
+    return fitted_bias(vars(ranker)) if hasattr(ranker, "booster_") else stated_bias(ranker)
 
 
 def columns_of(data: Table, name: str) -> list[str]:

@@ -85,7 +85,7 @@ def _surveyed(reader: Reader, data: Table, cluster: "Cluster") -> tuple[list[Tab
     surveys = cluster.gather(cluster.map(survey, partitions, range(len(partitions))))
     if not any(one.sizes.any() for one in surveys):
         raise ValueError(f"{reader.name} has no rows.")
-    if not any(one.telling.any() for one in surveys):
+    if not any(one.usable.any() for one in surveys):
         shown = " a position," if reader.position else ""
         raise ValueError(f"No row of {reader.name} has{shown} a known label and any weight.")
     return partitions, surveys
@@ -93,7 +93,7 @@ def _surveyed(reader: Reader, data: Table, cluster: "Cluster") -> tuple[list[Tab
 
 def _bucket_owners(tables: Sequence[Sequence[Survey]]) -> np.ndarray:
     """Each bucket of query ids has its own worker, unless a table has no usable row in it."""
-    usable = np.all([np.sum([one.telling for one in table], axis=0) for table in tables], axis=0)
+    usable = np.all([np.sum([one.usable for one in table], axis=0) for table in tables], axis=0)
     substitutes = np.resize(np.flatnonzero(usable), len(usable))  # 0s, if no bucket is usable
     return np.where(usable, np.arange(len(usable)), substitutes)
 

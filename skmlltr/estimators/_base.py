@@ -22,7 +22,7 @@ from skmlltr._data.tables import Table
 from skmlltr._goals.criterion import Criterion
 from skmlltr._kernels.jit import thread_count, threads
 from skmlltr._lightgbm.features import named
-from skmlltr._measures.reading import Measures, checked
+from skmlltr._measures.reading import checked
 from skmlltr._measures.scoring import Scoring
 from skmlltr._support.wording import spelled
 from skmlltr._training.ensembles import Ensemble
@@ -36,20 +36,24 @@ from skmlltr.estimators._foreign import refuse_arguments
 from skmlltr.estimators._initial import Model, continued
 from skmlltr.estimators._positions import (
     bias_attributes,
-    check_correctable,
     examined,
-    fitted_bias,
-    reexamined,
     stated_bias,
 )
 from skmlltr.estimators._reading import (
-    check_validation_columns,
     read_data,
+    read_held_out,
+    read_validation,
     with_segment_as_category,
 )
 from skmlltr.estimators._references import Reference, References, loaded, trees_to_build_on
 from skmlltr.estimators._state import ATTRIBUTES, Fitted
 from skmlltr.estimators._storage import save_ranker
+
+# With metadata routing on, users need not call set_fit_request or set_score_request.
+SCORE_REQUESTS = dict.fromkeys(("qid", "sample_weight", "position"), True)
+_COLUMNS = (*SCORE_REQUESTS, "user", "segment", "reference_scores")
+_VALIDATION = [f"{name}_val" for name in ("X", "y", *_COLUMNS)]
+FIT_REQUESTS = dict.fromkeys((*_COLUMNS, *_VALIDATION, "time", "reference_model"), True)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)
@@ -58,13 +62,8 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
 
     _takes_reference: ClassVar[bool] = False
 
-    # With metadata routing on, users need not call set_fit_request or set_score_request.
-    __metadata_request__fit: ClassVar = dict.fromkeys(
-        ("qid", "sample_weight", "time", "reference_scores", "reference_model", "init_model",
-         "X_val", "y_val", "qid_val", "sample_weight_val", "reference_scores_val", "position",
-         "position_val", "user", "user_val", "segment", "segment_val"), True,
-    )  # fmt: skip
-    __metadata_request__score: ClassVar = {"qid": True, "sample_weight": True, "position": True}
+    __metadata_request__fit: ClassVar = FIT_REQUESTS | {"init_model": True}
+    __metadata_request__score: ClassVar = SCORE_REQUESTS
 
     @abstractmethod
     def _train(self, job: Job) -> Fitted:
@@ -160,29 +159,27 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             data, initial, production = self._read_training(training, models, init_model)
             training_queries = TrainingQueries.of(X, query_ids(X, qid, self.qid_column))
         measures = checked(_settings.measures(self, data.labels), data.labels)
-        bias = bias_attributes(data.labels)
+        fitted = bias_attributes(data.labels) | segment_attribute(data)
+        fitted |= {
+            "_schema": data.features.schema,
+            "_had_users": data.users is not None,
+            "label_names_": list(data.labels.names),
+            "measures_": dict(zip(data.labels.names, map(str, measures), strict=True)),
+        }
         validation = None
         if any(part is not None for part in held_out.values()):
-            if segment_val is None and isinstance(segment, str):
-                held_out["segment"] = segment
-            check_validation_columns(training, held_out)
-            validation = self._read_validation(held_out, models, data, measures)
+            held_out["reference_model"] = models or None
+            validation = read_validation(self, fitted, measures, training, held_out)
 
-        earlier = earlier_certificate(models)
-        chooses_on_validation = self._certifies or self.early_stopping_rounds
+        chosen_on = validation if self._certifies or self.early_stopping_rounds else None
         base = init_model or (next(iter(models.values()), None) if self._certifies else None)
         inherited = getattr(base, "_fitted_queries", None)
-        seen = fitted_queries(data, validation if chooses_on_validation else None, inherited)
+        fitted["_fitted_queries"] = fitted_queries(data, chosen_on, inherited)
         with threads(self.n_jobs):
             job = _settings.job(self, data, validation, initial)
             del data  # the job may have only a part, with its own copy of the labels
-            fitted = self._train(replace(job, production=production, earlier=earlier))
-        names = list(job.label_names)
-        fitted = {"_schema": job.data.features.schema, "label_names_": names} | bias | fitted
-        fitted["_fitted_queries"] = seen
-        fitted["_had_users"] = job.data.users is not None
-        fitted["measures_"] = dict(zip(names, map(str, measures), strict=True))
-        return self._adopt(fitted | segment_attribute(job.data), training_queries)
+            job = replace(job, production=production, earlier=earlier_certificate(models))
+            return self._adopt(fitted | self._train(job), training_queries)
 
     def predict(self, X: Table, *, pred_contrib: bool = False) -> np.ndarray:
         """One score a row, in the order of X. Within a query, higher scores rank first.
@@ -246,7 +243,7 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         if certificate and (name == "page_cap" or (name == "k" and self.page_cap)):
             is_changed = (value or None) != (getattr(self, name) or None)
             if is_changed and certificate.n_queries:
-                vars(self).update(certified(certificate.withdrawn(name)))
+                self.__dict__.update(certified(certificate.withdrawn(name)))
         super().__setattr__(name, value)
 
     def __sklearn_tags__(self) -> Tags:
@@ -292,35 +289,10 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         data = read_data(self, features=features, **given)
         return examined(self, data, self._certifies), initial, production
 
-    def _read_validation(
-        self,
-        given: dict[str, Table],
-        models: dict[str, Reference],
-        training: RankingData,
-        measures: Measures,
-    ) -> RankingData:
-        is_biased = bool(training.labels.propensities)
-        if is_biased and given["position"] is None:
-            raise ValueError("With position, validation data needs position_val.")
-        check_correctable(self, is_biased, given["position"])
-        given = given | fitted_bias(bias_attributes(training.labels))
-        given |= {"reference_model": models or None, "fitted_names": training.labels.names}
-        try:
-            data = read_data(
-                self, features=training.features.schema, qid_argument="qid_val", **given
-            )
-            checked(measures, data.labels)
-        except ValueError as error:
-            raise ValueError(f"In the validation data: {error}") from None
-        return reexamined(self, data)
-
     def _held_out(self, X: Table, y: Table, qid: Table, **columns: Table) -> RankingData:
         """Further data for a fitted ranker. `columns` are as in `fit`."""
         check_is_fitted(self)
-        columns |= fitted_bias(vars(self))
-        check_correctable(self, bool(columns["propensity"]), columns.get("position"))
-        data = read_data(self, X, y, qid, self._schema, fitted_names=self.label_names_, **columns)
-        return reexamined(self, data)
+        return read_held_out(self, vars(self), X=X, y=y, qid=qid, **columns)
 
     def _fitted(self) -> Fitted:
         """Also any attribute that a subclass has added, by scikit-learn's convention."""

@@ -106,7 +106,7 @@ def checking(
 
     `arguments` are the data, and `unknown` the labels that were not judged where they are missing.
     """
-    judge = _measuring(ranker, list(arguments["y"]), goal, measure, page_cap)
+    judge = _with_labels(ranker, list(arguments["y"]), goal, measure, page_cap)
     judge.missing_labels = dict.fromkeys(unknown, "unknown")
     return judge._held_out(**arguments), partial(_with_own_models, judge)
 
@@ -130,7 +130,7 @@ def checked_as(
     names = [name for name in labels if name in (goal.primary, *goal.limited)]
     by_segment = any(limit.segment is not None for limit in goal.limits)
     column = getattr(ranker, "_segment_column", None) if by_segment else None
-    return _measuring(ranker, names, goal, measure, page_cap), goal, column
+    return _with_labels(ranker, names, goal, measure, page_cap), goal, column
 
 
 def evaluated(
@@ -186,7 +186,7 @@ def goal_to_check(ranker: BaseRanker, labels: list[str], stated: dict[str, Table
     return goal if "primary" in arguments else replace(goal, primary=[*goal.limited, *labels][0])
 
 
-def _measuring(
+def _with_labels(
     ranker: BaseRanker,
     names: list[str],
     goal: Goal,

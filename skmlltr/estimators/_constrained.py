@@ -38,7 +38,8 @@ class ConstrainedRanker(BaseRanker):
         criterion = WithinBounds(
             self._target(job), job.label_names, self.on_infeasible, job.stopping
         )
-        job, bounds = tuned(job, criterion.trained), criterion.target.bounds[criterion.trained]
+        job = tuned(job, criterion.trained)
+        bounds = criterion.target.bounds[criterion.trained]
         rule = self._rule(bounds, job.n_rounds) if len(bounds) > 1 else only_label
         return self._trained(job, criterion, rule)
 
@@ -56,7 +57,8 @@ class ConstrainedRanker(BaseRanker):
                 f"{spelled('bounds')} has a value for {names[primary]!r}, the primary label."
             )
         if self.relative:
-            if (reference := job.objective.reference_costs) is None:
+            reference = job.objective.reference_costs
+            if reference is None:
                 raise ValueError(f"relative=True needs {spelled('reference_scores')}.")
             bounds = bounds * reference
         return Bounds(primary, bounds)

@@ -1,6 +1,7 @@
 """A ranker's propensities: learnt before it trains, and kept for the queries that judge it."""
 
 from collections.abc import Mapping
+from typing import Any
 
 from skmlltr._data.categories import feature_positions
 from skmlltr._data.labels import Labels
@@ -13,7 +14,7 @@ from skmlltr._measures.mean import Mean
 from skmlltr._measures.reading import Measures
 from skmlltr._support.errors import warn_caller
 from skmlltr._support.wording import phrase
-from skmlltr._training.propensities import with_learnt_propensities, with_relearnt_propensities
+from skmlltr._training.propensities import with_learnt_propensities
 from skmlltr.estimators._settings import Settings, measures
 from skmlltr.estimators._state import Fitted
 
@@ -40,21 +41,15 @@ def check_leaks(ranker: Settings, data: RankingData, own: Measures, certifies: b
         warn_caller(leak)
 
 
-def reexamined(ranker: Settings, data: RankingData) -> RankingData:
-    """Held-out data, with its own propensities if its references settle the fitted ones' doubt."""
-    return with_relearnt_propensities(data, thread_count(ranker.n_jobs))
-
-
 def stated_bias(ranker: Settings) -> dict[str, Table]:
     """The arguments of `RankingData.read` for training data."""
     return {"position_biased": ranker.position_biased, "propensity": ranker.propensity}
 
 
-def fitted_bias(fitted: Mapping[str, object]) -> dict[str, Table]:
+def fitted_bias(fitted: Mapping[str, Any]) -> dict[str, Table]:
     """The arguments of `RankingData.read` for held-out data, from a ranker's attributes."""
-    chances, doubts = fitted.get("propensities_", {}), fitted.get("_propensity_doubts", {})
-    assert isinstance(chances, dict)
-    assert isinstance(doubts, dict)
+    chances = fitted.get("propensities_", {})
+    doubts = fitted.get("_propensity_doubts", {})
     found = {name: Propensity(chances[name], **doubts[name]) for name in chances}
     return {"position_biased": list(found), "propensity": found or None}
 

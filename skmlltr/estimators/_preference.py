@@ -38,10 +38,9 @@ class RayRanker(BaseRanker):
     def _train(self, job: Job) -> Fitted:
         origin = job.objective.reference_costs if self._takes_reference else None
         criterion = OnRay(self.preference, origin, job.objective, job.stopping)
-        parts = np.array([criterion.preference, criterion.target.origin, criterion.untrained])[
-            :, criterion.steered
-        ]
-        rule = self._rule(*parts) if parts.shape[1] > 1 else only_label
-        if (criterion.steered != criterion.trained).any():
-            rule = PartlyFixed(rule, criterion.steered, criterion.preference, criterion.untrained)
+        steered = criterion.steered
+        parts = (criterion.preference, criterion.target.origin, criterion.untrained)
+        rule = self._rule(*(part[steered] for part in parts)) if steered.sum() > 1 else only_label
+        if (steered != criterion.trained).any():
+            rule = PartlyFixed(rule, steered, criterion.preference, criterion.untrained)
         return self._trained(job, criterion, rule)

@@ -1,7 +1,7 @@
 """Production as a model: the scores that it gives to the user's rows, and any trees to build on."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -40,15 +40,6 @@ def loaded(models: References) -> dict[str, Reference]:
 
     paths = (str, os.PathLike)
     return {str(x): load(own) if isinstance(own, paths) else own for x, own in by_name.items()}
-
-
-def refuse_transformers(models: References, steps: Iterable[object]) -> None:
-    """Nothing says which features such a model reads, and the wrong ones would loosen a limit."""
-    if models is not None and any(step not in (None, "passthrough") for step in steps):
-        raise ValueError(
-            "reference_model cannot be used behind transformers, since it may have been trained on "
-            "the features before or after them. Pass its predictions as reference_scores."
-        )
 
 
 def reference_scores_of(

@@ -201,7 +201,8 @@ def held_out_part(ranker: Settings, data: RankingData) -> RankingData:
 def job(
     ranker: Settings, data: RankingData, validation: RankingData | None, initial: Booster | None
 ) -> Job:
-    rng = np.random.default_rng(seed := draw_seed(ranker))
+    seed = draw_seed(ranker)
+    rng = np.random.default_rng(seed)
     data, validation = _parts(ranker, data, validation, rng)
     tunes = isinstance(ranker.n_estimators, str)
     # Clicks are so noisy that a search for the best threshold mostly finds luck. Random ones added
@@ -256,13 +257,10 @@ def _measures(ranker: Settings, names: Sequence[str], grades: Sequence[bool]) ->
 def _minimize(ranker: Settings, names: Sequence[str]) -> Minimize:
     """A label with a cap is minimised too."""
     caps = read_limits("at_most", getattr(ranker, "at_most", None), names)
-    return capped_too(ranker.minimize, [cap.label for cap in caps], names)
-
-
-def capped_too(minimize: Minimize, capped: Sequence[str], names: Sequence[str]) -> Minimize:
-    if not capped:
-        return minimize
-    return list(compress(names, np.isin(names, capped) | minimized(minimize, names)))
+    if not caps:
+        return ranker.minimize
+    is_capped = np.isin(names, [cap.label for cap in caps])
+    return list(compress(names, is_capped | minimized(ranker.minimize, names)))
 
 
 def _parts(

@@ -60,14 +60,6 @@ _FORMAT_1_KEYS = {
 }
 
 
-def to_state(fitted: Fitted) -> State:
-    return {key: fitted[name] for key, name in ATTRIBUTES.items() if name in fitted}
-
-
-def from_state(state: State) -> Fitted:
-    return {ATTRIBUTES[key]: value for key, value in state.items()}
-
-
 def _from_format_1(parameters: State, state: State) -> tuple[State, State]:
     """Every label was measured by NDCG."""
     state = {key: state[old] for old, key in _FORMAT_1_KEYS.items() if old in state}
@@ -75,7 +67,8 @@ def _from_format_1(parameters: State, state: State) -> tuple[State, State]:
     state["settings"] = {}
     state["measures"] = dict.fromkeys(state["labels"], ndcg)
     state |= {"propensities": {}, "propensity_doubts": {}}
-    if "val_ndcg" in (history := state.get("history", {})):
+    history = state.get("history", {})
+    if "val_ndcg" in history:
         history["val_measure"] = history["val_ndcg"].copy()
     for limit in state.get("constraints", {}).values():
         limit |= {"measure": ndcg, "bound": "at least"} if "interval" in limit else {}

@@ -25,7 +25,7 @@ from skmlltr._lightgbm.forest import Forest
 from skmlltr._measures.scoring import Axis
 from skmlltr._support.files import atomic_path
 from skmlltr._version import __version__
-from skmlltr.estimators._state import FORMAT_VERSION, MIGRATIONS, State, from_state, to_state
+from skmlltr.estimators._state import ATTRIBUTES, FORMAT_VERSION, MIGRATIONS, State
 
 MAX_BYTES = 2**30
 _MEMBER = "skmlltr.json"
@@ -52,12 +52,15 @@ def save_ranker(ranker: BaseEstimator, path: str | os.PathLike[str]) -> None:
     # A subclass from outside the package is stored as the ranker that it extends.
     kind = next(cls for cls in type(ranker).__mro__ if cls.__module__.startswith("skmlltr."))
     parameters = {field.name: getattr(ranker, field.name) for field in fields(kind)}
+    fitted = vars(ranker)
     document = {
         "format_version": FORMAT_VERSION,
         "written_by": __version__,
         "class": kind.__name__,
         "parameters": {name: encoded(value) for name, value in parameters.items()},
-        "fitted": {name: encoded(value) for name, value in to_state(ranker._fitted()).items()},
+        "fitted": {
+            key: encoded(fitted[name]) for key, name in ATTRIBUTES.items() if name in fitted
+        },
     }
     text = json.dumps(document)
     check_size(len(text), path)
@@ -75,7 +78,8 @@ def load_ranker(path: str | os.PathLike[str], classes: Mapping[str, type]) -> Ba
         )
         for version in range(document["format_version"], FORMAT_VERSION):
             parameters, fitted = MIGRATIONS[version](parameters, fitted)
-        return classes[document["class"]](**parameters)._adopt(from_state(fitted))
+        attributes = {ATTRIBUTES[key]: value for key, value in fitted.items()}
+        return classes[document["class"]](**parameters)._adopt(attributes)
     except (LookupError, TypeError, ValueError, AttributeError, RecursionError) as error:
         raise ValueError(
             f"{path} is a damaged skmlltr model, or needs a newer release than {__version__}. "

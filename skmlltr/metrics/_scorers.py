@@ -32,7 +32,7 @@ from skmlltr._kernels.jit import threads
 from skmlltr._measures.objective import Loss, Objective
 from skmlltr._measures.reading import Measures, Minimize
 from skmlltr._measures.scoring import Scoring
-from skmlltr.estimators._base import BaseRanker, inner_ranker
+from skmlltr.estimators._base import SCORE_REQUESTS, BaseRanker, inner_ranker
 from skmlltr.estimators._positions import check_correctable
 from skmlltr.estimators._settings import Settings, held_out_measures, measures_among
 from skmlltr.metrics._pareto import hypervolume, max_weighted_loss
@@ -133,7 +133,7 @@ class _Scorer:
 
     def get_metadata_routing(self) -> MetadataRequest:
         request = MetadataRequest(owner=type(self).__name__)
-        for name in ("qid", "sample_weight", "position"):
+        for name in SCORE_REQUESTS:
             request.score.add_request(param=name, alias=True)
         return request
 

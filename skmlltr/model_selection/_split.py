@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import ClassVar
 
@@ -21,6 +22,7 @@ from skmlltr._support.names import counted
 Split = tuple[np.ndarray, np.ndarray]
 
 
+@dataclass(eq=False, repr=False)
 class QueryKFold(BaseCrossValidator):
     """K-fold cross-validation over queries.
 
@@ -41,18 +43,13 @@ class QueryKFold(BaseCrossValidator):
 
     __metadata_request__split: ClassVar = {"groups": "qid", "user": True}
 
-    def __init__(
-        self,
-        n_splits: int = 5,
-        *,
-        shuffle: bool = False,
-        random_state: int | np.random.RandomState | None = None,
-        qid_column: str = "qid",
-    ) -> None:
-        self.n_splits = n_splits
-        self.shuffle = shuffle
-        self.random_state = random_state
-        self.qid_column = qid_column
+    n_splits: int = 5
+    _: KW_ONLY
+    shuffle: bool = False
+    random_state: int | np.random.RandomState | None = None
+    qid_column: str = "qid"
+
+    def __post_init__(self) -> None:
         self._over_queries()  # checks the arguments now, as scikit-learn's splitters do
 
     def split(
@@ -81,6 +78,7 @@ class QueryKFold(BaseCrossValidator):
         return KFold(self.n_splits, shuffle=self.shuffle, random_state=self.random_state)
 
 
+@dataclass(eq=False, repr=False)
 class QueryTimeSplit(BaseCrossValidator):
     """Forward-chained folds: each tests on whole queries, and trains on what came before them.
 
@@ -105,22 +103,13 @@ class QueryTimeSplit(BaseCrossValidator):
 
     __metadata_request__split: ClassVar = {"groups": "qid", "time": True}
 
-    def __init__(
-        self,
-        n_splits: int = 5,
-        *,
-        gap: int = 0,
-        test_size: int | None = None,
-        max_train_size: int | None = None,
-        qid_column: str = "qid",
-        time_column: str | None = None,
-    ) -> None:
-        self.n_splits = n_splits
-        self.gap = gap
-        self.test_size = test_size
-        self.max_train_size = max_train_size
-        self.qid_column = qid_column
-        self.time_column = time_column
+    n_splits: int = 5
+    _: KW_ONLY
+    gap: int = 0
+    test_size: int | None = None
+    max_train_size: int | None = None
+    qid_column: str = "qid"
+    time_column: str | None = None
 
     def split(
         self, X: Table, y: Table = None, groups: Table = None, time: Table = None

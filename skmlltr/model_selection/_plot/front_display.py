@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 import numpy as np
@@ -37,6 +38,7 @@ _MOST_LABELS_IN_PAIRS = 4
 _QUANTITIES = {"auto": "test", "ndcg": "test_ndcg", "cost": "train_cost"}
 
 
+@dataclass(kw_only=True, eq=False, repr=False)
 class ParetoFrontDisplay:
     """Models' measures or costs, label against label. Dominated models are hollow or faint.
 
@@ -70,29 +72,19 @@ class ParetoFrontDisplay:
         The first panel.
     """
 
-    def __init__(
-        self,
-        *,
-        points: np.ndarray,
-        label_names: Sequence[str],
-        measure: str | Sequence[str],
-        series: Sequence[str],
-        is_pareto: np.ndarray,
-        notes: Sequence[str] | None = None,
-        errors: np.ndarray | None = None,
-        rays: np.ndarray | None = None,
-        bounds: np.ndarray | None = None,
-    ) -> None:
-        self.points = points
-        self.label_names = list(label_names)
-        self.measure = measure
-        self.measures = [measure] * len(label_names) if isinstance(measure, str) else list(measure)
-        self.series = series
-        self.is_pareto = is_pareto
-        self.notes = notes
-        self.errors = errors
-        self.rays = rays
-        self.bounds = bounds
+    points: np.ndarray
+    label_names: Sequence[str]
+    measure: str | Sequence[str]
+    series: Sequence[str]
+    is_pareto: np.ndarray
+    notes: Sequence[str] | None = None
+    errors: np.ndarray | None = None
+    rays: np.ndarray | None = None
+    bounds: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        self.label_names = list(self.label_names)
+        self.measures = np.broadcast_to(self.measure, len(self.label_names)).tolist()
 
     @classmethod
     def from_sweep(

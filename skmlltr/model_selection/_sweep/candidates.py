@@ -20,7 +20,7 @@ from skmlltr.model_selection._sweep.pipelines import taken_apart
 from skmlltr.model_selection._sweep.trade_offs import bounds_at, positions, preference_at
 
 MAX_CANDIDATES = 10_000
-_OF_THE_DATA = ("missing_labels", "position_biased", "propensity")
+_SAME_FOR_ALL = ("missing_labels", "position_biased", "propensity")
 _SHARED = [field.name for field in fields(Settings)]
 
 
@@ -34,7 +34,7 @@ class Candidate:
     own: dict[str, object]  # the ranker's parameters that are the same in every fold
     position: np.ndarray | None = None
     baseline: int | None = None  # the one label that it trains on
-    anchors: tuple[int, ...] = ()  # for a generated trade-off, the baselines' indices
+    between: tuple[int, ...] = ()  # for a generated trade-off, the indices of its baselines
 
     @property
     def template(self) -> BaseRanker:
@@ -42,28 +42,25 @@ class Candidate:
 
     @property
     def generates_preference(self) -> bool:
-        return bool(self.anchors) and _kind(self.template) == "preference"
+        return bool(self.between) and _swept_parameter(self.template) == "preference"
 
     def trade_off(
         self, names: Sequence[str], costs: np.ndarray, reference: np.ndarray | None
     ) -> dict[str, object]:
-        """The ranker's parameters, given the training costs of its anchors and the reference."""
-        if not self.anchors:
+        """The ranker's parameters, given the training costs of its baselines and the reference."""
+        if not self.between:
             return self.own
         assert self.position is not None
-        ranker = self.template
         if self.generates_preference:
             return {"preference": _by_name(preference_at(self.position, costs), names)}
-        bounds = bounds_at(
-            self.position, costs, label_position(self.own["primary"], names, "primary")
-        )
-        if ranker.relative:
+        bounds = bounds_at(self.position, costs, names.index(self.own["primary"]))
+        if self.template.relative:
             bounds = bounds / reference
         return self.own | {"bounds": _by_name(bounds, names)}
 
     def ranker(self, trade_off: Mapping[str, object], names: Sequence[str]) -> BaseRanker:
         ranker = self.template
-        if self.baseline is not None and _kind(ranker) != "preference":
+        if self.baseline is not None and _swept_parameter(ranker) != "preference":
             ranker = LSRanker(**shared_settings(ranker, names))
         return clone(ranker).set_params(**trade_off)
 
@@ -96,26 +93,28 @@ def list_candidates(
         _, ranker, prefix = taken_apart(configured)
         _check_grid_point(setting, ranker, prefix, taken_apart(estimator)[1])
         encoding = encodings.setdefault(_encoding_key(setting, ranker, prefix), len(encodings))
-        point = Candidate(setting, configured, encoding, _own(ranker, names, has_reference))
+        point = Candidate(
+            setting, configured, encoding, _fixed_parameters(ranker, names, has_reference)
+        )
         family = (encoding, repr(shared_settings(ranker, names)))
         if family not in families:
             families[family] = len(baselines)
             baselines += _baselines(point, prefix, names)
-        kind = _kind(ranker)
+        kind = _swept_parameter(ranker)
         if kind is None or prefix + kind in setting:
             _check_grid_only(ranker, kind, trade_offs, param_grid)
             if kind is not None:
                 _check_trade_off(kind, setting[prefix + kind], point.own, names)
             candidates.append(point)
         elif isinstance(asked, int):
-            anchors = tuple(range(families[family], families[family] + len(names)))
-            candidates += [replace(point, position=place, anchors=anchors) for place in spread]
+            between = tuple(range(families[family], families[family] + len(names)))
+            candidates += [replace(point, position=place, between=between) for place in spread]
         else:
             for value in asked:
                 _check_trade_off(kind, value, point.own, names)
                 candidates.append(replace(point, own=point.own | {kind: value}))
     shifted = (
-        replace(c, anchors=tuple(len(candidates) + a for a in c.anchors)) for c in candidates
+        replace(c, between=tuple(len(candidates) + a for a in c.between)) for c in candidates
     )
     return [*shifted, *baselines]
 
@@ -130,7 +129,7 @@ def _check_grid_point(
     setting: Mapping[str, object], ranker: BaseRanker, prefix: str, original: BaseRanker
 ) -> None:
     check_settings(ranker)
-    fixed = [name for name in _OF_THE_DATA if prefix + name in setting]
+    fixed = [name for name in _SAME_FOR_ALL if prefix + name in setting]
     if (ranker.page_cap or {}) != (original.page_cap or {}):
         fixed.append("page_cap")
     if ranker.page_cap and ranker.k != original.k:
@@ -157,7 +156,7 @@ def _baselines(point: Candidate, prefix: str, names: Sequence[str]) -> list[Cand
     ]
 
 
-def _kind(ranker: BaseRanker) -> str | None:
+def _swept_parameter(ranker: BaseRanker) -> str | None:
     return next((name for name in ("preference", "bounds") if hasattr(ranker, name)), None)
 
 
@@ -181,7 +180,9 @@ def _encoding_key(setting: Mapping[str, object], ranker: BaseRanker, prefix: str
     return (*sorted(earlier), ranker.qid_column, repr(ranker.categorical_features))
 
 
-def _own(ranker: BaseRanker, names: Sequence[str], has_reference: bool) -> dict[str, object]:
+def _fixed_parameters(
+    ranker: BaseRanker, names: Sequence[str], has_reference: bool
+) -> dict[str, object]:
     if not isinstance(ranker, ConstrainedRanker):
         return {}
     if ranker.relative and not has_reference:
@@ -215,7 +216,7 @@ def _check_trade_off(
             label_weights(value, names, "Each preference of the sweep")
         return
     bounded = ~np.isnan(numbers_per_label(value, names, "Each set of bounds of the sweep"))
-    if bounded[label_position(own["primary"], names, "primary")] or not bounded.any():
+    if bounded[names.index(own["primary"])] or not bounded.any():
         raise ValueError(
             f"Each set of bounds must bound some label, and not the primary {own['primary']!r}, "
             f"got {value!r}."

@@ -87,14 +87,9 @@ class Checkpoint:
         path, model = self._paths(key)
         if outcome.model is not None:
             outcome.model.save(model)  # first, because the other file marks the fit as done
-        write_arrays(
-            path,
-            outcome.figures
-            | {
-                "warnings": np.array(outcome.warnings, dtype=str),
-                "has_model": outcome.model is not None,
-            },
-        )
+        messages = np.array(outcome.warnings, dtype=str)
+        notes = {"warnings": messages, "has_model": outcome.model is not None}
+        write_arrays(path, outcome.figures | notes)
 
     def _paths(self, key: str) -> tuple[Path, Path]:
         return self.folder / f"{key}.npz", self.folder / f"{key}.skmlltr"

@@ -110,7 +110,8 @@ def _test_figures(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
 
 def _ray_of(ranker: BaseRanker, reference_costs: np.ndarray | None) -> Ray | None:
     """That of a fitted ranker's preference, if it has one."""
-    if (preference := getattr(ranker, "preference_", None)) is None:
+    preference = getattr(ranker, "preference_", None)
+    if preference is None:
         return None
     if reference_costs is None or not ranker._takes_reference:
         return Ray(preference, np.zeros_like(preference))

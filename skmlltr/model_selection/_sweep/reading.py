@@ -17,7 +17,7 @@ from skmlltr._data.weights import read_weights
 from skmlltr._support.names import listed
 from skmlltr._support.wording import spelled
 from skmlltr.estimators._reading import with_segment_as_category
-from skmlltr.estimators._references import References, reference_scores_of, refuse_transformers
+from skmlltr.estimators._references import References, reference_scores_of
 from skmlltr.estimators._settings import check_settings
 from skmlltr.model_selection._sweep.folds import SweepData
 from skmlltr.model_selection._sweep.pipelines import taken_apart
@@ -31,7 +31,11 @@ _ARGUMENTS = ("X", "y", "qid", "sample_weight", "time", *_PAIRED)
 def read_sweep_data(estimator: BaseEstimator, given: Part, models: References) -> SweepData:
     transformers, ranker, _ = taken_apart(estimator)
     check_settings(ranker)
-    refuse_transformers(models, transformers or ())
+    if models is not None and any(step not in (None, "passthrough") for step in transformers or ()):
+        raise ValueError(
+            "reference_model cannot be used behind transformers, since it may have been trained on "
+            "the features before or after them. Pass its predictions as reference_scores."
+        )
     segment_column = column_name(given["X"], given.get("segment"))
 
     def completed(suffix: str) -> Part:
@@ -109,6 +113,5 @@ def _stacked(X: Table, X_val: Table) -> Table:
         odd = listed(first.columns.symmetric_difference(second.columns)) or "their order"
         raise ValueError(f"{spelled('X_val')} must have the columns of X. They differ in {odd}.")
     categorical = [name for name, column in first.items() if is_categorical(column)]
-    return pd.concat([first, second], ignore_index=True).astype(
-        dict.fromkeys(categorical, "category")
-    )
+    both = pd.concat([first, second], ignore_index=True)
+    return both.astype(dict.fromkeys(categorical, "category"))

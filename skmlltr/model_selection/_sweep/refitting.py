@@ -39,9 +39,8 @@ def _gaps(runner: Runner, fold: int, indices: Sequence[int]) -> Iterator[np.ndar
     data = runner.data.checked
     queries, trained_on = data.queries.take(np.flatnonzero(runner.splits[fold][0]))
     is_whole = queries.sizes == data.queries.sizes[trained_on]  # a split by time may cut some
-    weights = (runner.scoring.weights * runner.scoring.counted)[trained_on] * is_whole[
-        :, np.newaxis
-    ]
+    weights = (runner.scoring.weights * runner.scoring.counted)[trained_on]
+    weights[~is_whole] = 0
     codes = data.segments.codes[trained_on] if data.segments else np.zeros_like(trained_on)
     n_segments = len(data.segments.names) if data.segments else 1
     members = scipy.sparse.eye_array(n_segments, format="csr")[codes].T

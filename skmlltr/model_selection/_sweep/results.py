@@ -34,16 +34,16 @@ def results_table(runner: Runner, error_score: float) -> dict[str, np.ndarray]:
             means[index, fold] = _fold_mean(runner, fold, outcome.held_out.values)
     complete = np.array([all(runner.outcomes[f, i].error is None for f in folds) for i in indices])
     params = [c.params(runner.trade_off(ALL, index) or {}) for index, c in enumerate(candidates)]
+    positions = [None if c.position is None else tuple(c.position.tolist()) for c in candidates]
+    baselines = [None if c.baseline is None else names[c.baseline] for c in candidates]
+    titles = [f"trade-off {at}" if x is None else f"{x} only" for at, x in enumerate(baselines)]
+    n_fallbacks = [sum(fit.figures.get("n_fallbacks", 0) for fit in row) for row in fits]
 
     table = {
         "params": objects(params),
-        "name": objects([_name(index, c.baseline, names) for index, c in enumerate(candidates)]),
-        "position": objects(
-            [None if c.position is None else tuple(c.position.tolist()) for c in candidates]
-        ),
-        "baseline": objects(
-            [None if c.baseline is None else names[c.baseline] for c in candidates]
-        ),
+        "name": objects(titles),
+        "position": objects(positions),
+        "baseline": objects(baselines),
     }
     for key in sorted({key for candidate in candidates for key in candidate.setting}):
         table[f"param_{key}"] = objects([candidate.setting.get(key) for candidate in candidates])
@@ -54,17 +54,14 @@ def results_table(runner: Runner, error_score: float) -> dict[str, np.ndarray]:
         "mean_test_mwl": figure("test_mwl").mean(axis=1),
         "mean_train_ray_error": figure("ray_error").mean(axis=1),
         "mean_fit_time": figure("fit_time").mean(axis=1),
-        "n_fallbacks": np.array(
-            [sum(o.figures.get("n_fallbacks", 0) for o in row) for row in fits]
-        ),
+        "n_fallbacks": np.array(n_fallbacks),
         "feasible": feasible,
         "warning": objects(warnings),
         "error": objects(errors),
         "is_pareto": np.zeros(len(candidates), dtype=bool),
     }
-    table["is_pareto"][feasible] = pareto_mask(
-        merits(table, runner.scoring)[feasible], maximize=True
-    )
+    points = merits(table, runner.scoring)[feasible]
+    table["is_pareto"][feasible] = pareto_mask(points, maximize=True)
     return table
 
 
@@ -112,10 +109,6 @@ def _figure(runner: Runner, name: str, *shape: int) -> np.ndarray:
     return values
 
 
-def _name(index: int, baseline: int | None, names: Sequence[str]) -> str:
-    return f"trade-off {index}" if baseline is None else f"{names[baseline]} only"
-
-
 def _label_columns(
     names: Sequence[str],
     means: np.ndarray,
@@ -126,10 +119,8 @@ def _label_columns(
     """Each array is candidates x folds x labels; `means` has the labels' NDCGs last."""
     columns = {}
     for label, name in enumerate(names):
-        for key, values in (
-            (name, means[..., label]),
-            (f"ndcg_{name}", means[..., len(names) + label]),
-        ):
+        for key, axis in {name: label, f"ndcg_{name}": len(names) + label}.items():
+            values = means[..., axis]
             # A fold in which no query has a positive label is NaN for all, and does not count.
             counts = ~np.isnan(values[complete]).any(axis=0)
             counted = values[:, counts] if counts.any() else values
@@ -158,7 +149,7 @@ def reference_results(runner: Runner, per_query: np.ndarray) -> dict[str, float]
 def warn_of_fits(table: dict[str, np.ndarray]) -> None:
     """One warning for all that failed, and one for all that fell short."""
     total = len(table["error"])
-    failed = np.not_equal(table["error"], None)  # type: ignore[call-overload]
+    failed = table["error"].astype(bool)
     if failed.any():
         warn_caller(
             f"{failed.sum()} of {total} candidates failed to fit, and cannot be on the front. "
@@ -166,7 +157,7 @@ def warn_of_fits(table: dict[str, np.ndarray]) -> None:
             FitFailedWarning,
         )
     missed = np.flatnonzero(~table["feasible"] & ~failed).tolist()
-    warned = np.flatnonzero(np.not_equal(table["warning"], None)).tolist()  # type: ignore[call-overload]
+    warned = np.flatnonzero(table["warning"]).tolist()
     if warned:
         infeasible = f" Left off the front for missing a limit: {listed(missed)}."
         first = (missed or warned)[0]

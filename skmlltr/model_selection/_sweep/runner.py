@@ -58,7 +58,7 @@ class Runner:
             self._fit(range(len(self.splits)), everyone)
             feasible = list(filter(self.is_feasible, everyone))
             # Even without a refit, generated `params` need the baselines of all the data.
-            wanted = {anchor for candidate in self.candidates for anchor in candidate.anchors}
+            wanted = {index for candidate in self.candidates for index in candidate.between}
             if feasible:
                 self._fit([ALL], sorted(wanted.union(feasible if refits else ())))
             progress.total = progress.n
@@ -74,11 +74,11 @@ class Runner:
     def trade_off(self, fold: int, index: int) -> dict[str, object] | None:
         """The candidate's parameters in this fold, or None if a baseline that it needs failed."""
         candidate = self.candidates[index]
-        anchors = [self.outcomes[fold, anchor].figures for anchor in candidate.anchors]
-        if not all(anchors):
+        baselines = [self.outcomes[fold, at].figures for at in candidate.between]
+        if not all(baselines):
             return None
-        costs = np.array([figures["train_cost"] for figures in anchors])
-        reference = anchors[0].get("reference_train_cost") if anchors else None
+        costs = np.array([figures["train_cost"] for figures in baselines])
+        reference = baselines[0].get("reference_train_cost") if baselines else None
         return candidate.trade_off(self.scoring.names, costs, reference)
 
     def estimator(self, index: int) -> BaseEstimator:
@@ -155,7 +155,8 @@ class Runner:
 
     def _run_tasks(self, tasks: Sequence[Task]) -> None:
         workers = self._workers()
-        local = getattr(_backend(), "supports_sharedmem", False)
+        backend = joblib.parallel.get_active_backend(prefer="threads")[0]
+        local = getattr(backend, "supports_sharedmem", False)
         # The last few fits would leave cores idle, so they run apart, on more threads each.
         # LightGBM's thread count is process-wide: fits that overlap must agree on it.
         cores = thread_count(self.most_threads if self.n_jobs is None and local else None)
@@ -191,10 +192,6 @@ class Runner:
     def _record(self, key: Key, outcome: Outcome) -> None:
         self.outcomes[key] = outcome
         self._count_fit()
-
-
-def _backend() -> object:
-    return joblib.parallel.get_active_backend(prefer="threads")[0]
 
 
 def _keyed_fit(

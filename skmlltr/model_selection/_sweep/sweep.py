@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
 from typing import ClassVar, Never, Self
 
@@ -22,7 +23,7 @@ from skmlltr._measures.reading import checked
 from skmlltr._measures.scoring import Scoring
 from skmlltr._report.segments import Facets
 from skmlltr._support.errors import InfeasibleError
-from skmlltr.estimators._base import BaseRanker, schema_of
+from skmlltr.estimators._base import FIT_REQUESTS, SCORE_REQUESTS, BaseRanker, schema_of
 from skmlltr.estimators._certified import earlier_certificate
 from skmlltr.estimators._foreign import refuse_arguments
 from skmlltr.estimators._references import References, loaded
@@ -50,6 +51,7 @@ Grid = Mapping[str, Sequence[object]]
 Results = dict[str, np.ndarray]
 
 
+@dataclass(eq=False, repr=False)
 class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
     """Cross-validates a ranker at several trade-offs, and finds those on the Pareto front.
 
@@ -109,37 +111,19 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
     n_splits_ : int
     """
 
-    # With metadata routing on, users need not call set_fit_request or set_score_request.
-    __metadata_request__fit: ClassVar = dict.fromkeys(
-        ("qid", "sample_weight", "position", "time", "reference_scores", "reference_model",
-         "X_val", "y_val", "qid_val", "sample_weight_val", "position_val", "reference_scores_val",
-         "user", "user_val", "segment", "segment_val"),
-        True,
-    )  # fmt: skip
-    __metadata_request__score: ClassVar = {"qid": True, "sample_weight": True, "position": True}
+    __metadata_request__fit: ClassVar = FIT_REQUESTS
+    __metadata_request__score: ClassVar = SCORE_REQUESTS
 
-    def __init__(
-        self,
-        estimator: BaseEstimator,
-        *,
-        trade_offs: str | int | Sequence[PerLabel] = "auto",
-        param_grid: Grid | Sequence[Grid] | None = None,
-        cv: int | BaseCrossValidator | Iterable[Split] = 5,
-        refit: bool | Label | Callable[[Results], int] = True,
-        n_jobs: int | None = None,
-        random_state: int | np.random.RandomState | None = None,
-        error_score: str | float = "raise",
-        verbose: int = 0,
-    ) -> None:
-        self.estimator = estimator
-        self.trade_offs = trade_offs
-        self.param_grid = param_grid
-        self.cv = cv
-        self.refit = refit
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.error_score = error_score
-        self.verbose = verbose
+    estimator: BaseEstimator
+    _: KW_ONLY
+    trade_offs: str | int | Sequence[PerLabel] = "auto"
+    param_grid: Grid | Sequence[Grid] | None = None
+    cv: int | BaseCrossValidator | Iterable[Split] = 5
+    refit: bool | Label | Callable[[Results], int] = True
+    n_jobs: int | None = None
+    random_state: int | np.random.RandomState | None = None
+    error_score: str | float = "raise"
+    verbose: int = 0
 
     def fit(
         self,
@@ -295,9 +279,8 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         """`fit`, keeping each finished fit in the folder `checkpoint`, and resuming from it."""
         production = loaded(reference_model)
         given = columns | {"X": X, "y": y, "qid": qid}
-        runner = self._runner(
-            read_sweep_data(self.estimator, given, production or None), checkpoint
-        )
+        data = read_sweep_data(self.estimator, given, production or None)
+        runner = self._runner(data, checkpoint)
         best_of = self._chooser(runner.scoring)
         runner.run(refits=best_of is not None, shows_progress=bool(self.verbose))
         table = results_table(runner, float(self.error_score) if runner.catch else np.nan)
@@ -320,7 +303,9 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         """All that is settled before the first fit: the candidates, the splits and the measures."""
         names = data.checked.labels.names
         check_names(names)
-        catch = self._catches_errors()
+        catch = isinstance(self.error_score, Real)
+        if not catch and self.error_score != "raise":
+            raise ValueError(f"error_score must be 'raise' or a number, got {self.error_score!r}.")
         has_reference = len(data.checked.references) > 0
         candidates = list_candidates(
             self.estimator, self.trade_offs, self.param_grid, names, has_reference
@@ -362,11 +347,6 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         if best is not None:
             self.best_index_ = best
             self.best_estimator_ = self._models[best]
-
-    def _catches_errors(self) -> bool:
-        if not isinstance(self.error_score, Real) and self.error_score != "raise":
-            raise ValueError(f"error_score must be 'raise' or a number, got {self.error_score!r}.")
-        return isinstance(self.error_score, Real)
 
     def _chooser(self, scoring: Scoring) -> Callable[[Results], int] | None:
         if callable(self.refit):

@@ -9,7 +9,7 @@ from math import comb
 
 import numpy as np
 
-from skmlltr._support.lattice import Lattice
+from skmlltr._support.lattice import Lattice, farthest_first
 
 _TINY = 1e-9
 
@@ -22,18 +22,8 @@ def positions(n_positions: int, n_labels: int) -> np.ndarray:
     if len(lattice) == n_positions:
         return lattice
     pool = np.vstack([lattice, np.full(n_labels, 1 / n_labels)])
-    return pool[np.sort(_farthest_first(pool, n_positions))]
-
-
-def _farthest_first(pool: np.ndarray, n_chosen: int) -> list[int]:
-    squares = (pool**2).sum(axis=1)
-    distances = squares - 2 * pool.max(axis=1) + 1  # squared, to the nearest corner
-    chosen = []
-    for _ in range(n_chosen):
-        best = int(distances.round(12).argmax())
-        chosen.append(best)
-        distances = np.minimum(distances, squares - 2 * pool @ pool[best] + squares[best])
-    return chosen
+    to_nearest_corner = np.square(pool).sum(axis=1) - 2 * pool.max(axis=1) + 1
+    return pool[np.sort(farthest_first(pool, to_nearest_corner, n_positions))]
 
 
 def preference_at(position: np.ndarray, costs: np.ndarray) -> np.ndarray:
