@@ -150,8 +150,9 @@ def evaluated(
     data, n_seen = without_fitted(data, getattr(ranker, "_fitted_queries", np.empty(0, np.uint64)))
     names = data.labels.names
     own = held_out_measures(ranker, data.labels)
-    if certificate is None:  # otherwise its features have passed this test
-        check_leaks(ranker, data, own, certifies=True)
+    tested = ranker.measures_ if certificate else ()  # when it was certified
+    untested = {at: own[at] for at, name in enumerate(names) if name not in tested}
+    check_leaks(ranker, data, untested, certifies=True)
     scoring = Scoring(data, watched(own, ranker, names))
     evaluator = Evaluator.of(data, scoring)
     rankings = [evaluator(scoring.figures(x)) for x in scores_of(data.features.matrix)]

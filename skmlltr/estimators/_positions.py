@@ -11,7 +11,7 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import thread_count
 from skmlltr._measures.mean import Mean
-from skmlltr._measures.reading import Measures
+from skmlltr._measures.measure import Measure
 from skmlltr._support.errors import warn_caller
 from skmlltr._support.wording import phrase
 from skmlltr._training.propensities import with_learnt_propensities
@@ -22,18 +22,23 @@ from skmlltr.estimators._state import Fitted
 def examined(ranker: Settings, data: RankingData, certifies: bool = False) -> RankingData:
     """Training data, checked for features that cannot be served, and with its propensities."""
     refuse_position_feature(data)
-    check_leaks(ranker, data, measures(ranker, data.labels), certifies)
+    check_leaks(ranker, data, dict(enumerate(measures(ranker, data.labels))), certifies)
     return with_learnt_propensities(data, thread_count(ranker.n_jobs))
 
 
-def check_leaks(ranker: Settings, data: RankingData, own: Measures, certifies: bool) -> None:
-    """A feature that gives a label away gets a warning, or an error if it would be certified."""
+def check_leaks(
+    ranker: Settings, data: RankingData, own: Mapping[int, Measure], certifies: bool
+) -> None:
+    """A feature that gives a label away gets a warning, or an error if it would be certified.
+
+    `own` has the measures of the labels to test, by position.
+    """
     schema = data.features.schema
     known = feature_positions(
         ranker.known_features, schema.names, schema.n_features, "known_features"
     )
     # A mean is taken of what is known of an item beforehand, such as its price.
-    outcomes = [at for at, measure in enumerate(own) if not isinstance(measure, Mean)]
+    outcomes = [at for at, measure in own.items() if not isinstance(measure, Mean)]
     leak = find_leak(data, outcomes, known)
     if leak and certifies:
         raise ValueError(leak)

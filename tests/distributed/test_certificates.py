@@ -162,7 +162,7 @@ def test_check_judges_a_stored_or_a_stated_goal(market, guarded, goal, labels, t
 
 def test_check_refuses_the_queries_of_the_fit(market, guarded):
     with pytest.raises(ValueError, match="was fitted on 100% of these queries"):
-        check(guarded, lazy(market[0]), user_column="user", client=Threads(3))
+        check(guarded, lazy(market[0]), user_column="buyer", client=Threads(3))
 
 
 def test_evaluate_measures_the_capped_page(market, guarded):

@@ -229,6 +229,15 @@ def test_no_certificate_is_given_with_a_feature_that_gives_a_label_away(leak):
             attempt()
 
 
+def test_a_certified_model_is_tested_for_leaks_of_a_label_that_is_new_to_it():
+    ranker = GuardrailRanker(min_ndcg={"relevance": 0.3}, **TINY)
+    ranker.fit(X.assign(paid=Y["revenue"]), Y["relevance"], qid=QID)
+    later = {"X": X_NEW.assign(paid=Y_NEW["revenue"]), "y": Y_NEW, "qid": QID_NEW}
+    assert skmlltr.check(ranker, **later).feasible
+    with pytest.raises(ValueError, match="'paid' gives the label 'revenue' away"):
+        skmlltr.check(ranker, **later, primary="revenue")
+
+
 @pytest.mark.parametrize("known", [{"measure": {"own": "mean"}}, {"known_features": ["own"]}])
 def test_a_label_that_is_known_beforehand_can_be_a_feature(known):
     own = X["own_warehouse"]
