@@ -121,10 +121,8 @@ def chosen(name, entry_point, draw):
         size = {"n_estimators": case.n_estimators, "n_jobs": 1, "random_state": draw}
         ranker = GuardrailRanker(**goal, **size, page_cap=case.page_cap)
         return log.fit(ranker, **given, segment="country" if case.n_segments else None), production
-    if entry_point == "sweep":  # small, since a default sweep takes a minute
-        ranker = LSRanker(n_estimators=15, num_leaves=10, learning_rate=0.3, n_jobs=1)
-        weights = [[0.97, 0.03], [0.93, 0.07], [0.87, 0.13]]
-        sweep = ParetoSweep(ranker, trade_offs=weights, cv=2, n_jobs=1, random_state=draw)
+    if entry_point == "sweep":  # it takes a minute
+        sweep = ParetoSweep(LSRanker(n_jobs=1), n_jobs=1, random_state=draw)
         return log.fit(sweep, **given).select(**goal), production
     front, fitted = front_of(name, draw // 25)
     if case.front_saw_log:  # a third of the log
