@@ -3,6 +3,7 @@
 import numpy as np
 
 from skmlltr._candidates.losses import Loss, dot
+from skmlltr._candidates.quadratic import quadratic_fit
 from skmlltr._data.features import Features
 from skmlltr._data.reducer import lots
 from skmlltr._lightgbm.grower import Grower
@@ -37,6 +38,9 @@ class Learner:
     def boost(self, loss: Loss, start: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The scores of all training rows, from `start`. The loss is that of `rows`, or of all."""
         job, data = self.job, self.job.data
+        if not self._exact:
+            fitted = np.arange(len(start)) if rows is None else rows
+            start = start + quadratic_fit(data, loss, start, fitted, job.rng)
         if rows is None:
             grower = self._grower(data.features, None)
             codes, first = data.queries.codes, start

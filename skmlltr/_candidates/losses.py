@@ -1,13 +1,11 @@
 """Losses on single rows, whose minimum is an expected value. Each gives gradients and Hessians."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
 
 Derivatives = tuple[np.ndarray, np.ndarray]
-Loss = Callable[[np.ndarray], Derivatives]  # of one score a row
 
 
 def dot(one: np.ndarray, other: np.ndarray) -> np.ndarray:
@@ -47,6 +45,7 @@ class Logistic:
     happened: np.ndarray
     weights: np.ndarray
     seen: np.ndarray | None  # each row's chance of being seen, if that is not 1
+    levels = None
 
     def __call__(self, scores: np.ndarray) -> Derivatives:
         chance = expit(scores)
@@ -63,7 +62,11 @@ class Gamma:
 
     amounts: np.ndarray
     weights: np.ndarray
+    levels = None
 
     def __call__(self, scores: np.ndarray) -> Derivatives:
         ratio = self.amounts * np.exp(-scores)
         return self.weights * (1 - ratio), self.weights * np.ones(len(ratio))
+
+
+Loss = SquaredError | Logistic | Gamma  # of one score a row
