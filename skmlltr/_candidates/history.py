@@ -1,5 +1,7 @@
 """The costs and held-out measures along a model whose trees were not grown on those costs."""
 
+from itertools import pairwise
+
 import numpy as np
 from lightgbm import Booster
 
@@ -10,7 +12,8 @@ from skmlltr._measures.objective import Objective
 from skmlltr._measures.scoring import Scoring
 from skmlltr._training.job import Job
 
-_SAMPLE_QUERIES = 60  # for the shape of a curve. All queries would take as long as the fit
+# These give the shape of a curve. Every query after every tree would take as long as the fit.
+_SAMPLE_QUERIES, _POINTS = 60, 24
 
 
 def described(
@@ -23,21 +26,23 @@ def described(
     """The fitted attributes of a model whose last trees were grown on these label weights.
 
     `scores` are its own on the training and then the validation rows, if they are known. The
-    history is measured on a sample of the queries, and shifted to end at the figures of all.
+    history is measured on a sample of the queries and of the trees, and shifted to end at the
+    figures of all queries.
     """
     n_trees, n_labels = alphas.shape
     n_rows = job.data.labels.n_rows
     if scores is None:
         scores = job.all_scores_of(booster)
     costs = job.objective.evaluate(scores[:n_rows])
+    counts = np.unique(np.linspace(min(n_trees, 1), n_trees, _POINTS).round().astype(int))
     sample = _sample(job.data, job.rng)
     objective = Objective(sample, job.objective.measures, job.objective.loss)
-    path = list(map(objective.evaluate, _scores_along(booster, sample, n_trees)))
-    history = {"cost": _ending_at(costs, path), "alpha": alphas}
+    path = list(map(objective.evaluate, _scores_after(booster, sample, counts)))
+    history = {"cost": _ending_at(costs, path, counts), "alpha": alphas}
     if job.validation is not None and job.stopping.validation is not None:
         sample = _sample(job.validation, job.rng)
-        path = list(map(Scoring(sample, job.watched), _scores_along(booster, sample, n_trees)))
-        means = _ending_at(job.stopping.validation(scores[n_rows:]), path)
+        path = list(map(Scoring(sample, job.watched), _scores_after(booster, sample, counts)))
+        means = _ending_at(job.stopping.validation(scores[n_rows:]), path, counts)
         history |= {"val_measure": means[:, :n_labels], "val_ndcg": means[:, -n_labels:]}
     return {
         "booster_": booster,
@@ -55,14 +60,19 @@ def _sample(data: RankingData, rng: np.random.Generator) -> RankingData:
     return data.side(data.reducer.least(_SAMPLE_QUERIES, *keys)[data.queries.codes])
 
 
-def _scores_along(booster: Booster, data: RankingData, n_trees: int) -> np.ndarray:
-    """The rows' scores after each of the last `n_trees` trees."""
-    matrix, first = data.features.matrix, booster.num_trees() - n_trees
-    steps = [booster.predict(matrix, first + at, 1, num_threads=1) for at in range(n_trees)]
-    start = booster.predict(matrix, 0, first, num_threads=1) if first else 0
-    return start + np.cumsum(np.reshape(steps, (n_trees, matrix.shape[0])), axis=0)
+def _scores_after(booster: Booster, data: RankingData, counts: np.ndarray) -> np.ndarray:
+    """The rows' scores after each count of the model's new trees, which are its last."""
+    matrix = data.features.matrix
+    ends = booster.num_trees() - counts[-1] + counts
+    steps = [
+        booster.predict(matrix, start, end - start, num_threads=1)
+        for start, end in pairwise([0, *ends.tolist()])
+    ]
+    return np.cumsum(steps, axis=0)
 
 
-def _ending_at(end: np.ndarray, path: list[np.ndarray]) -> np.ndarray:
-    rows = np.reshape(path, (-1, len(end)))
-    return end + np.nan_to_num(rows - rows[-1:])
+def _ending_at(end: np.ndarray, path: list[np.ndarray], counts: np.ndarray) -> np.ndarray:
+    """A row for each new tree, between the figures after these counts of them."""
+    every = np.arange(counts[-1]) + 1
+    changes = np.nan_to_num(np.subtract(path, path[-1]))
+    return end + np.column_stack([np.interp(every, counts, column) for column in changes.T])

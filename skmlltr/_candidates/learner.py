@@ -12,9 +12,9 @@ from skmlltr._support.progress import progress_bar
 from skmlltr._training.job import Job
 
 # Chosen on other splits of the first four cases in docs/held-out.md.
-_RATE, _FASTEST_RATE, _LENGTH = 0.08, 0.4, 10.0  # few rounds must still come to this length
+_RATE, _FASTEST_RATE, _LENGTH = 0.1, 0.4, 10.0  # few rounds must still come to this length
 _LEAVES, _COLUMNS, _PENALTY = 12, 0.7, 10.0
-_IN_BAG, _PATIENCE, _MOST_ROUNDS = 0.6, 25, 200
+_IN_BAG, _PATIENCE, _MOST_ROUNDS = 0.6, 16, 150
 _USUAL_ROWS, _MOST_LEAVES = 50_000, 63  # beyond these rows, leaves and rate grow with the log
 _FEWEST_COLUMNS = 8
 _LONGEST_STEP = 3.0  # on a log scale, or in standard deviations
@@ -38,23 +38,26 @@ class Learner:
     def boost(self, loss: Loss, start: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """The scores of all training rows, from `start`. The loss is that of `rows`, or of all."""
         job, data = self.job, self.job.data
+        fitted = np.arange(len(start)) if rows is None else rows
         if not self._exact:
-            fitted = np.arange(len(start)) if rows is None else rows
             start = start + quadratic_fit(data, loss, start, fitted, job.rng)
+        grower = self._grower(data.features if rows is None else data.features.take(rows))
+        improvement = self._grow(grower, loss, start[fitted], data.queries.codes[fitted])
         if rows is None:
-            grower = self._grower(data.features, None)
-            codes, first = data.queries.codes, start
-        else:
-            grower = self._grower(data.features.take(rows), data.features)
-            codes, first = data.queries.codes[rows], np.append(start[rows], start)
+            return start + grower.scores()
+        return start + job.scores_of(grower.forest().booster(), data) if improvement > 0 else start
+
+    def _grow(self, grower: Grower, loss: Loss, start: np.ndarray, codes: np.ndarray) -> float:
+        """Grow the trees, and return by how much they lowered the loss outside their bags."""
+        job, data = self.job, self.job.data
         groups = data.fingerprints if data.users is None else data.users
         share = _IN_BAG if job.subsample == 1 else job.subsample
         patience = job.patience or _PATIENCE
         # Random thresholds suit smooth effects and the best ones sharp effects, so they take turns.
         alternates = not self._exact and "extra_trees" not in job.parameters
 
-        scores = first
-        gradient, hessian = loss(scores[: len(codes)])
+        scores = start
+        gradient, hessian = loss(scores)
         improvements: list[float] = []
         rounds = range(self._most_rounds)  # most fits stop early, so the bar is cleared
         for round in progress_bar(rounds, desc=self.name, leave=False, shown=job.verbose):
@@ -62,18 +65,19 @@ class Learner:
             in_bag = (np.multiply(part, bag, dtype=np.float32) for part in (gradient, hessian))
             turn = {"extra_trees": round % 2 == 1} if alternates else {}
             self.n_trees += grower.grow(*in_bag, **turn)
-            before, old_gradient = scores, gradient
-            scores = first + grower.scores()
-            gradient, hessian = loss(scores[: len(codes)])
-            # The fall of the loss outside the bag, by the trapezoid rule.
-            step = np.where(bag, 0, (scores - before)[: len(codes)])
-            improvements.append(-float(data.reducer.total(dot(step, old_gradient + gradient))))
+            old_scores = scores
+            old_gradient = gradient
+            scores = start + grower.scores()
+            gradient, hessian = loss(scores)
+            step = (scores - old_scores) * ~bag
+            fall = -(dot(step, old_gradient) + dot(step, gradient)) / 2  # by the trapezoid rule
+            improvements.append(float(data.reducer.total(fall)))
             recent = sum(improvements[-patience:])
             if len(improvements) >= patience and recent <= _EXPLAINED * max(*improvements, 0):
                 break
-        return scores[-len(start) :] if sum(improvements) > 0 or rows is None else start
+        return sum(improvements)
 
-    def _grower(self, features: Features, validation: Features | None) -> Grower:
+    def _grower(self, features: Features) -> Grower:
         job = self.job
         n_rows = float(job.data.reducer.total(np.array(features.n_rows)))
         growth = max(n_rows / _USUAL_ROWS, 1) ** (1 / 3)
@@ -87,7 +91,7 @@ class Learner:
         }
         # The trees that ship keep the monotone constraints. These only teach them.
         own = {"max_delta_step": _LONGEST_STEP, "monotone_constraints": None}
-        return job.data.reducer.grower(Grower)(features, settled(job, automatic) | own, validation)
+        return job.data.reducer.grower(Grower)(features, settled(job, automatic) | own)
 
 
 def settled(job: Job, automatic: Parameters) -> Parameters:

@@ -43,6 +43,7 @@ class Mixer:
 
         self.n_parts = len(parts.weights)
         self.mixes: list[np.ndarray] = []
+        self._positions: dict[tuple[float, ...], int] = {}
         self._rankings = [self._totals(scores) for scores in validation.references]
         self._references = {name: at for at, name in enumerate(validation.reference_names)}
         self._base_reference = None
@@ -63,12 +64,11 @@ class Mixer:
         mix = mix / mix.sum()
         if self._keeps_base:
             mix[0] = max(mix[0], _LEAST_OF_INITIAL)
-        for number, known in enumerate(self.mixes):
-            if np.array_equal(known, mix):
-                return len(self._references) + number
-        self._rankings.append(self.measured(mix))
-        self.mixes.append(mix)
-        return len(self._rankings) - 1
+        if tuple(mix) not in self._positions:
+            self._positions[tuple(mix)] = len(self._rankings)
+            self._rankings.append(self.measured(mix))
+            self.mixes.append(mix)
+        return self._positions[tuple(mix)]
 
     def evaluation(self, **roles: object) -> Evaluation:
         """`roles` are further fields of `Evaluation`."""

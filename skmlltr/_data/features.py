@@ -117,7 +117,7 @@ class Features:
     whole: Table
     schema: Schema
     rows: np.ndarray | None = None  # those of `whole` that it stands for, if not all
-    bins: dict[str, Dataset] = field(default_factory=dict)
+    bins: dict[str | Dataset, Dataset] = field(default_factory=dict)
 
     @classmethod
     def learn(cls, X: Table, qid_column: str | None, categorical_features: object) -> Self:

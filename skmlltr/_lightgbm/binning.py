@@ -11,6 +11,7 @@ from skmlltr._lightgbm.parameters import BINNING, BINNING_DEFAULTS, Parameters
 
 _LIGHTGBM_SAMPLE_ROWS = 200_000  # its default bin_construct_sample_cnt
 _MOST_ROWS = 2**31 - 1
+_MOST_COPIED_CELLS = 2**24  # reading in batches saves memory, but takes about a second longer
 _LOCKS: WeakKeyDictionary[Features, threading.Lock] = WeakKeyDictionary()
 
 
@@ -35,7 +36,7 @@ class _Batches(lightgbm.Sequence):
 def binned(
     features: Features, parameters: Parameters, reference: lightgbm.Dataset | None = None
 ) -> lightgbm.Dataset:
-    """The features in LightGBM's bins: those of `reference`, or their own, which they keep."""
+    """The features in LightGBM's bins, which they keep: those of `reference`, or their own."""
     settings = _settings(parameters, features.n_rows, features.is_dense_numbers)
     # Linear trees keep the values too, and LightGBM crashes if those come in batches.
     batched = _is_large_part(features) and not parameters.get("linear_tree")
@@ -49,9 +50,7 @@ def binned(
             | {name: parameters[name] for name in ("verbosity", "num_threads")},
         ).construct()
 
-    if reference is not None:
-        return construct()
-    key = repr(sorted(_chosen(parameters).items()))
+    key = repr(sorted(_chosen(parameters).items())) if reference is None else reference
     with _LOCKS.setdefault(features, threading.Lock()):  # a sweep's fits start together
         if key not in features.bins:
             features.bins[key] = construct()
@@ -67,9 +66,9 @@ def sample_rows(parameters: Parameters, n_rows: int, dense_numbers: bool) -> np.
 
 
 def _is_large_part(features: Features) -> bool:
-    """Whether a copy would be larger than the sample that LightGBM copies anyway."""
-    dense = isinstance(features.whole, np.ndarray)
-    return dense and features.rows is not None and features.n_rows > _LIGHTGBM_SAMPLE_ROWS
+    is_part = isinstance(features.whole, np.ndarray) and features.rows is not None
+    is_large = features.n_rows * features.schema.n_features > _MOST_COPIED_CELLS
+    return is_part and is_large and features.n_rows > _LIGHTGBM_SAMPLE_ROWS
 
 
 def _chosen(parameters: Parameters) -> Parameters:

@@ -103,8 +103,8 @@ def as_numbers(field: str) -> np.ndarray:
     return np.array(field.split(), dtype=np.float64)
 
 
-def as_field(numbers: Iterable[float]) -> str:
-    return " ".join(repr(float(number)) for number in numbers)
+def as_field(numbers: np.ndarray) -> str:
+    return " ".join(map(repr, numbers.tolist()))
 
 
 def _fields(text: str) -> dict[str, str]:

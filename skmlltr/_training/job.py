@@ -70,7 +70,9 @@ class Job:
 
     def scores_of(self, model: lightgbm.Booster, data: RankingData) -> np.ndarray:
         options = {"raw_score": True, "num_threads": self.parameters["num_threads"]}
-        return np.asarray(model.predict(data.features.matrix, **options))
+        # In blocks, since the matrix of one side of a split is a copy.
+        blocks = np.array_split(np.arange(data.features.n_rows), 1 + data.features.n_rows // 2**17)
+        return np.hstack([model.predict(data.features.take(x).matrix, **options) for x in blocks])
 
     def all_scores_of(self, model: lightgbm.Booster) -> np.ndarray:
         """Those of the training rows, and then of any validation rows."""
