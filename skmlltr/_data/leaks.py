@@ -17,7 +17,7 @@ _FEWEST_REPEATS = 10  # of a position, so that no feature follows the positions 
 _PAIRS = 600  # of rows of one query, the first with more of a label than the second
 _FEWEST_PAIRS = 20
 _FEWEST_QUERIES = 30  # with fewer, a good feature could order every pair by luck
-_ALWAYS = 0.98
+_ALWAYS, _MOSTLY_ZERO = 0.98, 0.5
 # An `order_share`. No feature of the simulated shop, Online Retail or KuaiRand goes above 0.8.
 _GIVEN_AWAY = 0.95
 
@@ -60,7 +60,8 @@ def find_leak(data: RankingData, labels: Iterable[int], known: Collection[int]) 
             continue
         is_zero = values[lower] == 0
         suspect = order_share(above, below) >= _GIVEN_AWAY
-        if is_zero.sum() >= _FEWEST_PAIRS:
+        # A few zeros are more likely a kind of page on which nothing is measured than a funnel.
+        if is_zero.sum() >= _FEWEST_PAIRS and np.mean(values == 0) > _MOSTLY_ZERO:
             suspect |= is_funnel_step(above[is_zero], below[is_zero])
         for column in columns[suspect]:
             if column not in known:

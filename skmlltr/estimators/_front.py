@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from numbers import Integral
 from typing import ClassVar, cast
 
@@ -47,7 +48,9 @@ from skmlltr.estimators._settings import shared_settings
 from skmlltr.estimators._state import Fitted
 
 MAX_ANCHORS = 256
-_TREES_OF_AMOUNTS = 80  # of the 200 that "auto" allows
+# Beside LambdaMART. From 0.3 to 0.5, the first three fronts of docs/held-out.md moved by under 1%.
+_VALUE_SHARE = 0.4
+_VALUE_TREES = 35  # for a label, or twice that where they stand alone. All get at most half
 _FRONT_POINTS = {1: 1, 2: 17, 3: 28, 4: 35, 5: 70}
 _SELECTION_POINTS = {1: 1, 2: 51, 3: 231, 4: 286, 5: 330}
 _SHARED_BY_ALL_WEIGHTS = (
@@ -63,8 +66,8 @@ class FrontRanker(BaseRanker):
 
     A few weightings, the anchors, share their trees, and each has its own leaf values. `at`
     interpolates these for any weights, and `select` finds the weights that meet held-out limits.
-    Under `n_estimators="auto"`, an amount that is mostly zero has trees of its own instead, for its
-    expected value, which each weighting adds by that label's weight.
+    Under `n_estimators="auto"`, each label also has trees for its expected value, which a weighting
+    adds by that label's weight. An amount that is mostly zero has only those.
 
     `predict`, `score`, `booster_`, the costs and the history are those of equal weights.
 
@@ -222,15 +225,10 @@ class FrontRanker(BaseRanker):
         lattice = self._anchor_lattice(len(job.label_names))
         job.objective.require_trainable()
         n_labels = lattice.n_labels
-        amounts = [label for label in range(n_labels) if is_for_value_model(job, label)]
-        job = with_fine_prices(job, amounts)
-        paired = ~np.isin(range(n_labels), amounts)
-        fitted: Fitted = {"settings_": job.chosen}
-        leaf_values = np.empty((len(lattice.points), 0))
-        if paired.any():
-            fitted, leaf_values = self._paired(job, lattice, paired, len(amounts))
-        if amounts:
-            fitted, leaf_values = _with_amounts(job, lattice, amounts, fitted, leaf_values)
+        if job.open:
+            fitted, leaf_values = self._with_value_models(job, lattice)
+        else:
+            fitted, leaf_values = self._paired(job, lattice, np.ones(n_labels, dtype=bool))
         return fitted | {
             "anchors_": lattice.points,
             "front_weights_": Lattice.within(n_labels, _FRONT_POINTS[n_labels]).points,
@@ -239,21 +237,52 @@ class FrontRanker(BaseRanker):
             "_scored": np.ones(n_labels, dtype=bool),
         }
 
-    def _paired(
-        self, job: Job, lattice: Lattice, paired: np.ndarray, n_amounts: int
-    ) -> tuple[Fitted, np.ndarray]:
+    def _paired(self, job: Job, lattice: Lattice, paired: np.ndarray) -> tuple[Fitted, np.ndarray]:
         """LambdaMART on the labels in the mask `paired`, and each anchor's share of its leaves."""
-        n_rounds = job.n_rounds - n_amounts * _trees_of_an_amount(n_amounts)
-        job = tuned(replace(job, n_rounds=n_rounds), paired)
+        job = tuned(job, paired)
         own = Lattice(int(paired.sum()), lattice.divisions)
         trees = SharedTrees(job, own, paired)
         fitted = self._trained(job, Criterion(1.0 * paired, job.stopping), trees.rule, trees)
         values = trees.leaf_values(cast(int, fitted["n_iter_"]))
-        if not n_amounts:
+        if paired.all():
             return fitted, values
         parts = lattice.points[:, paired]
         shares = [weights.sum() * own.shares(weights + (not weights.any())) for weights in parts]
         return fitted, np.array(shares) @ values
+
+    def _with_value_models(self, job: Job, lattice: Lattice) -> tuple[Fitted, np.ndarray]:
+        """LambdaMART's trees, and then those of each label's value, which count by its weight."""
+        labels = range(lattice.n_labels)
+        job = with_fine_prices(job, labels)
+        paired = np.array([not is_for_value_model(job, label) for label in labels])
+        wishes = np.where(paired, _VALUE_TREES, 2 * _VALUE_TREES)
+        counts = (wishes * min(job.n_rounds / 2 / wishes.sum(), 1)).astype(int).tolist()
+        units = Standardiser.of(job.data)
+        teachers = [units.standard(value_model(job, label)) for label in labels]
+
+        forest, settings, scale = job.new_grower().forest(), job.chosen, 1.0
+        leaf_values = [np.empty((len(lattice.points), 0))]
+        alphas = [np.empty((0, len(labels)))]
+        if paired.any():
+            shorter = replace(job, n_rounds=job.n_rounds - sum(counts))
+            fitted, values = self._paired(shorter, lattice, paired)
+            booster = cast(Booster, fitted["booster_"])
+            forest, settings = Forest.of(booster), cast(dict[str, object], fitted["settings_"])
+            alike = np.mean([teacher.scores for teacher in compress(teachers, paired)], axis=0)
+            scale = units.spread(job.scores_of(booster, job.data)) / units.spread(alike)
+            leaf_values = [(1 - _VALUE_SHARE) * values]
+            alphas = [cast(dict[str, np.ndarray], fitted["history_"])["alpha"]]
+        for label in labels:
+            trees = distilled(job, teachers[label], counts[label], job.label_names[label]).forest.trees
+            weights = scale * lattice.points[:, label] * (_VALUE_SHARE if paired[label] else 1)
+            values = as_numbers(" ".join(tree["leaf_value"] for tree in trees))
+            leaf_values.append(np.outer(weights, values))
+            forest = forest.with_trees([*forest.trees, *trees])
+            alphas.append(np.eye(len(labels))[[label] * len(trees)])
+        by_anchor = np.hstack(leaf_values)
+        equal = mixed(lattice.shares(np.ones(len(labels))), by_anchor)
+        booster = with_all_leaf_values(forest, equal).booster()
+        return described(job, booster, np.vstack(alphas), settings), by_anchor
 
     def _anchor_lattice(self, n_labels: int) -> Lattice:
         if n_labels > MAX_LABELS:
@@ -288,32 +317,3 @@ class FrontRanker(BaseRanker):
         scores = scores_under(self.booster_, self._leaf_values, matrix, thread_count(self.n_jobs))
         lattice = self._lattice
         return (mixed(lattice.shares(weights), scores) for weights in grid)
-
-
-def _trees_of_an_amount(n_amounts: int) -> int:
-    return _TREES_OF_AMOUNTS // max(n_amounts, 1)
-
-
-def _with_amounts(
-    job: Job, lattice: Lattice, amounts: list[int], fitted: Fitted, leaf_values: np.ndarray
-) -> tuple[Fitted, np.ndarray]:
-    """With trees for each amount's expected value, which an anchor adds by that label's weight."""
-    units = Standardiser.of(job.data)
-    forest, scale = job.new_grower().forest(), 1.0
-    alphas = [np.empty((0, lattice.n_labels))]
-    if "booster_" in fitted:
-        paired = cast(Booster, fitted["booster_"])
-        forest, scale = Forest.of(paired), units.spread(job.scores_of(paired, job.data))
-        alphas = [cast(dict[str, np.ndarray], fitted["history_"])["alpha"]]
-    for label in amounts:
-        teacher = units.standard(value_model(job, label))
-        name, count = job.label_names[label], _trees_of_an_amount(len(amounts))
-        trees = distilled(job, teacher, count, name).forest.trees
-        values = scale * as_numbers(" ".join(tree["leaf_value"] for tree in trees))
-        leaf_values = np.hstack([leaf_values, np.outer(lattice.points[:, label], values)])
-        forest = forest.with_trees([*forest.trees, *trees])
-        alphas.append(np.eye(lattice.n_labels)[[label] * len(trees)])
-    equal = mixed(lattice.shares(np.ones(lattice.n_labels)), leaf_values)
-    booster = with_all_leaf_values(forest, equal).booster()
-    settings = cast(dict[str, object], fitted["settings_"])
-    return described(job, booster, np.vstack(alphas), settings), leaf_values
