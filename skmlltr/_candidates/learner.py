@@ -35,12 +35,20 @@ class Learner:
         self._exact = exact
         self._most_rounds = _MOST_ROUNDS if job.open else job.n_rounds
 
-    def boost(self, loss: Loss, start: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        """The scores of all training rows, from `start`. The loss is that of `rows`, or of all."""
-        job, data = self.job, self.job.data
-        fitted = np.arange(len(start)) if rows is None else rows
+    def fit(self, loss: Loss, start: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """The scores of all training rows: `start`, plus a quadratic function, plus trees.
+
+        The loss is that of `rows`, or of all.
+        """
         if not self._exact:
-            start = start + quadratic_fit(data, loss, start, fitted, job.rng)
+            fitted = np.arange(len(start)) if rows is None else rows
+            start = start + quadratic_fit(self.job.data, loss, start, fitted, self.job.rng)
+        return self.boost(loss, start, rows)
+
+    def boost(self, loss: Loss, start: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """As `fit`, with trees alone."""
+        job, data = self.job, self.job.data
+        fitted = slice(None) if rows is None else rows
         grower = self._grower(data.features if rows is None else data.features.take(rows))
         improvement = self._grow(grower, loss, start[fitted], data.queries.codes[fitted])
         if rows is None:

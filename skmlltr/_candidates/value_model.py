@@ -104,7 +104,7 @@ def _regression(
     least = data.labels.ranges[data.labels.names.index(learner.name), 0]
     targets = levels.centred(_capped(gains - max(least, 0), weights, data.reducer))
     spread = np.sqrt(_mean(targets**2, weights, data.reducer)) or 1.0
-    return learner.boost(SquaredError(targets / spread, weights, levels), np.zeros(len(gains)))
+    return learner.fit(SquaredError(targets / spread, weights, levels), np.zeros(len(gains)))
 
 
 def _chances(
@@ -115,7 +115,7 @@ def _chances(
     if seen is not None:
         rate /= _mean(seen, weights, reducer)
     start = np.full(len(happened), logit(min(rate, 0.9)))
-    return expit(learner.boost(Logistic(happened, weights, seen), start))
+    return expit(learner.fit(Logistic(happened, weights, seen), start))
 
 
 class _Amounts(NamedTuple):
@@ -153,9 +153,11 @@ def _sizes(learner: Learner, amounts: _Amounts | None) -> np.ndarray | float:
     rows, weights, logs, prices, _ = amounts
     if reducer.total(np.array(np.count_nonzero(weights))) < _FEWEST_SIZES:
         return np.exp(prices)
-    units = _capped(np.exp(logs - prices[rows]), weights, reducer)
-    sizes = np.exp(prices[rows]) * units / _mean(units, weights, reducer)
-    return np.exp(learner.boost(Gamma(sizes, weights), prices, rows))
+    # Logarithms have the least noise, but give the typical amount. The mean is learnt from there.
+    typical = learner.fit(SquaredError(logs, weights, None), prices, rows)
+    units = _capped(np.exp(logs - typical[rows]), weights, reducer)
+    sizes = np.exp(typical[rows]) * units / _mean(units, weights, reducer)
+    return np.exp(learner.boost(Gamma(sizes, weights), typical, rows))
 
 
 def _capped(values: np.ndarray, weights: np.ndarray, reducer: Reducer) -> np.ndarray:
