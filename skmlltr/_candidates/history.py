@@ -6,7 +6,7 @@ import numpy as np
 from lightgbm import Booster
 
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._data.reducer import lots
+from skmlltr._data.reducer import random_keys
 from skmlltr._lightgbm.parameters import Parameters
 from skmlltr._measures.objective import Objective
 from skmlltr._measures.scoring import Scoring
@@ -56,7 +56,7 @@ def described(
 
 def _sample(data: RankingData, rng: np.random.Generator) -> RankingData:
     uncounted = ~data.counted_queries
-    keys = (uncounted.astype(np.uint64), lots(data.query_keys, rng))
+    keys = (uncounted.astype(np.uint64), random_keys(data.query_keys, rng))
     return data.side(data.reducer.least(_SAMPLE_QUERIES, *keys)[data.queries.codes])
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from skmlltr._candidates.losses import Loss, dot
 from skmlltr._candidates.quadratic import quadratic_fit
 from skmlltr._data.features import Features
-from skmlltr._data.reducer import lots
+from skmlltr._data.reducer import random_keys
 from skmlltr._lightgbm.grower import Grower
 from skmlltr._lightgbm.parameters import PASSED_ON, Parameters
 from skmlltr._support.progress import progress_bar
@@ -69,7 +69,7 @@ class Learner:
         improvements: list[float] = []
         rounds = range(self._most_rounds)  # most fits stop early, so the bar is cleared
         for round in progress_bar(rounds, desc=self.name, leave=False, shown=job.verbose):
-            bag = (lots(groups, job.rng) <= share * 2.0**64)[codes]
+            bag = (random_keys(groups, job.rng) <= share * 2.0**64)[codes]
             in_bag = (np.multiply(part, bag, dtype=np.float32) for part in (gradient, hessian))
             turn = {"extra_trees": round % 2 == 1} if alternates else {}
             self.n_trees += grower.grow(*in_bag, **turn)

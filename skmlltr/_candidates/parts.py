@@ -8,12 +8,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
-from scipy.special import ndtri
 
 from skmlltr._candidates.distilling import Standardiser, distilled
 from skmlltr._candidates.value_model import ValueModel, value_model
-from skmlltr._data.ranking_data import RankingData
 from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr._lightgbm.monotone import broken_constraints
 from skmlltr._support.lattice import mixed
@@ -63,8 +60,9 @@ def base_of(job: Job) -> Base | None:
         return Base(scores, held_out, Forest.of(job.initial).trees)
     if validation is None or not (len(data.references) and len(validation.references)):
         return None
-    if job.production is None:
-        return Base(_normal_scores(data), _normal_scores(validation), [])
+    if job.production is None:  # nothing is known of the scale of its scores
+        scores = data.queries.normal_scores(data.references[0])
+        return Base(scores, validation.queries.normal_scores(validation.references[0]), [])
     forest = Forest.of(job.production)
     breaks = broken_constraints(forest, job.parameters.get("monotone_constraints", ()))
     return Base(data.references[0], validation.references[0], [] if breaks else forest.trees)
@@ -136,10 +134,3 @@ def _kept(
     if units.covariance(scores, base.scores) / spreads > _MOSTLY_THERE:
         return first, scores
     return [], np.zeros(n_scores)
-
-
-def _normal_scores(data: RankingData) -> np.ndarray:
-    """The first reference's order within queries. Nothing is known of the scale of its scores."""
-    queries = data.queries
-    ranks = pd.Series(data.references[0]).groupby(queries.codes).rank().to_numpy()
-    return ndtri((ranks - 0.5) / queries.sizes[queries.codes])

@@ -12,7 +12,7 @@ from scipy.special import ndtri
 
 from skmlltr._candidates.losses import Loss, dot
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._data.reducer import Reducer, lots
+from skmlltr._data.reducer import Reducer, random_keys
 
 _MOST_FEATURES = 200  # with more, or with a sparse X, the trees start from nothing
 _MOST_CROSSED = 18  # features whose products with each other are terms. All have their squares
@@ -69,8 +69,10 @@ class _Regression:
         self._scores = scores
         codes = data.queries.codes[rows]
         groups = data.fingerprints if data.users is None else data.users
-        drawn = lots(data.query_keys, rng) / 2.0**64 < _share(_FITTED_ROWS, len(rows), data.reducer)
-        folds = (lots(groups, rng) % _FOLDS)[codes]
+        drawn = random_keys(data.query_keys, rng) / 2.0**64 < _share(
+            _FITTED_ROWS, len(rows), data.reducer
+        )
+        folds = (random_keys(groups, rng) % _FOLDS)[codes]
         sample = np.flatnonzero(drawn[codes])
         self._sample = sample[np.lexsort((codes[sample], folds[sample]))]
         self._fold_ends = np.searchsorted(folds[self._sample], np.arange(_FOLDS + 1))
@@ -160,7 +162,7 @@ def _normal_scores(data: RankingData) -> np.ndarray:
         return scores
     keys = np.arange(features.n_rows) if data.keys is None else data.keys
     share = _share(_QUANTILE_ROWS, features.n_rows, reducer)
-    drawn = (lots(keys, np.random.default_rng(0)) / 2.0**64 < share)
+    drawn = random_keys(keys, np.random.default_rng(0)) / 2.0**64 < share
     drawn &= data.counted_queries[data.queries.codes]
     sample = np.vstack(reducer.gathered(features.take(np.flatnonzero(drawn)).matrix[:, columns]))
     tables = list(map(_score_table, sample.T))

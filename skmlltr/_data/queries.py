@@ -6,6 +6,7 @@ from typing import Self
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from skmlltr._data.tables import Table, as_array
 from skmlltr._support.wording import row_number
@@ -41,6 +42,11 @@ class Queries:
         """The queries of these rows, and which of the present ones they are."""
         codes, kept = pd.factorize(self.codes[rows])
         return type(self)(codes.astype(np.int64, copy=False)), kept
+
+    def normal_scores(self, scores: np.ndarray) -> np.ndarray:
+        """Each row's rank within its query as a normal deviate. Tied rows share theirs."""
+        ranks = pd.Series(scores).groupby(self.codes).rank().to_numpy()
+        return np.asarray(ndtri((ranks - 0.5) / self.sizes[self.codes]))
 
     def positions(self, scores: np.ndarray) -> np.ndarray:
         """Each row's 1-based position in its query. Tied rows keep their order."""

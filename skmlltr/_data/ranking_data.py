@@ -15,7 +15,7 @@ from skmlltr._data.page_cap import PageCap
 from skmlltr._data.per_label import OneOrPerLabel
 from skmlltr._data.positions import Biased, Exposure, Propensity
 from skmlltr._data.queries import Queries
-from skmlltr._data.reducer import LOCAL, Reducer, lots
+from skmlltr._data.reducer import LOCAL, Reducer, random_keys
 from skmlltr._data.segments import Segments
 from skmlltr._data.shard import Shard
 from skmlltr._data.tables import Table, as_array, as_frame, row_values
@@ -206,7 +206,7 @@ class RankingData:
         n_originals, n_training = self.reducer.total(np.array([originals.sum(), training.sum()]))
         if n_originals >= _LEAST_ORIGINALS * n_training:
             return originals, held_out
-        drawn = lots(self.fingerprints, rng) <= fraction * 2.0**64
+        drawn = random_keys(self.fingerprints, rng) <= fraction * 2.0**64
         sides = (training & ~drawn, held_out & drawn)
         if self.reducer.total(np.sum(sides, axis=1)).all():
             return sides
@@ -241,7 +241,7 @@ class RankingData:
             groups, first, members = np.unique(keys, return_index=True, return_inverse=True)
             count = int(reducer.total(np.array(len(groups))))
             share = min(max(round(fraction * count), 1), count - 1)
-            held_out = reducer.least(share, *(own[first] for own in late), lots(groups, rng))
+            held_out = reducer.least(share, *(own[first] for own in late), random_keys(groups, rng))
             if reducer.any(held_out.any()):
                 return held_out[members]
         raise ValueError("Holding out validation queries needs at least 2 queries, not 1.")

@@ -65,6 +65,6 @@ class Reducer:
 LOCAL = Reducer()
 
 
-def lots(keys: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def random_keys(keys: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """A new random uint64 for each key. It owes nothing to the others, so shards draw as one."""
     return pd.util.hash_array(keys.astype(np.uint64) ^ np.uint64(rng.integers(2**63)))

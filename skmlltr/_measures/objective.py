@@ -5,9 +5,7 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
-import pandas as pd
 from scipy.interpolate import CubicSpline
-from scipy.special import ndtri
 
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._kernels.blending import blend, inner_products
@@ -100,9 +98,6 @@ class Objective:
                 f"from its {labels.n_rows} sample(s). Check qid, or leave the label out."
             )
 
-    def stack_of(self, label: int) -> Stack:
-        return next(own.stack for own in self._passes if label in own.stack.labels)
-
     def on_raw_costs(self, unit_free: np.ndarray | float = 1.0) -> np.ndarray:
         return on_raw_costs(unit_free, self.untrained_costs)
 
@@ -153,9 +148,7 @@ class Objective:
 
     def _order_costs(self, scores: np.ndarray) -> np.ndarray:
         """The costs of an order: of its ranks as normal scores, at each label's best scale."""
-        queries = self.data.queries
-        ranks = pd.Series(scores).groupby(queries.codes).rank().to_numpy()
-        margins = ndtri((ranks - 0.5) / queries.sizes[queries.codes]) / self.loss.sigmoid
+        margins = self.data.queries.normal_scores(scores) / self.loss.sigmoid
         curve = CubicSpline(_SCALES, [self.evaluate(margins * scale) for scale in _SCALES])
         return curve(np.geomspace(_SCALES[0], _SCALES[-1], 1000)).min(axis=0).clip(min=0)
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._data.reducer import LOCAL, Reducer, lots
+from skmlltr._data.reducer import LOCAL, Reducer, random_keys
 
 
 @dataclass(frozen=True)
@@ -29,11 +29,13 @@ class QuerySampler:
         """Weights that broadcast to queries x labels."""
         weights = alpha
         if self.draw_labels:
-            ends, uniform = np.cumsum(alpha), (lots(self.keys, self.rng) >> 11) / 2**53
+            ends, uniform = np.cumsum(alpha), (random_keys(self.keys, self.rng) >> 11) / 2**53
             weights = np.eye(len(alpha))[np.searchsorted(ends / ends[-1], uniform, "right")]
         if self.subsample < 1:
             count = max(
                 round(self.subsample * int(self.reducer.total(np.array(len(self.keys))))), 1
             )
-            weights = weights * self.reducer.least(count, lots(self.keys, self.rng))[:, np.newaxis]
+            weights = (
+                weights * self.reducer.least(count, random_keys(self.keys, self.rng))[:, np.newaxis]
+            )
         return weights

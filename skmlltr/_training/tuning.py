@@ -14,7 +14,7 @@ from scipy.special import ndtr
 from skmlltr._certify.bounds import Estimate
 from skmlltr._data.groups import Groups
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._data.reducer import lots
+from skmlltr._data.reducer import random_keys
 from skmlltr._data.times import latest_first
 from skmlltr._goals.criterion import Criterion
 from skmlltr._lightgbm.parameters import PASSED_ON
@@ -140,7 +140,7 @@ def _telling_queries(
     count, n_rows = reducer.total(np.array([telling.sum(), queries.sizes[telling].sum()])).tolist()
     count = min(max(round(count * _SAMPLE_ROWS / max(n_rows, 1)), _FEWEST_QUERIES), count)
     late = [] if data.times is None else [latest_first(data.times, reducer)]
-    keys = (~telling).astype(np.uint64), *late, lots(data.query_keys, rng)
+    keys = (~telling).astype(np.uint64), *late, random_keys(data.query_keys, rng)
     return reducer.least(count, *keys), n_rows
 
 

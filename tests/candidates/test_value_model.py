@@ -76,6 +76,14 @@ def test_an_amount_that_is_mostly_zero_is_its_chance_times_its_price():
     assert ours < 0.7 * theirs
 
 
+def test_the_size_is_the_mean_amount_and_not_the_typical_one():
+    # Small sellers' amounts have the same median as the others', and 1.65 times the mean.
+    spread = np.exp(X["small"] * np.random.default_rng(1).normal(size=N_ROWS))
+    bought = np.random.default_rng(2).random(N_ROWS) < 0.4
+    by_size = pd.Series(modelled(bought * X["price"] * spread) / X["price"]).groupby(X["small"])
+    assert by_size.mean()[1] / by_size.mean()[0] == pytest.approx(np.exp(0.5), rel=0.15)
+
+
 def test_one_freak_order_does_not_steer_it():
     for y, truth in [(REVENUE, CHANCE * X["price"]), (X["appeal"] + 9.1, X["appeal"])]:
         freak = y.copy()

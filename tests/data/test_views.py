@@ -56,6 +56,7 @@ def test_a_part_that_is_binned_in_batches_gives_the_trees_of_a_copy(order, furth
     copied, history = ranker.fit(X, y, qid=qid).booster_, ranker.history_
 
     monkeypatch.setattr(binning, "_LIGHTGBM_SAMPLE_ROWS", 100)
+    monkeypatch.setattr(binning, "_MOST_COPIED_CELLS", 100)
     monkeypatch.setattr(binning._Batches, "batch_size", 256)
     reads, read = [], binning._Batches.__getitem__
     monkeypatch.setattr(binning._Batches, "__getitem__", lambda *at: reads.append(1) or read(*at))
