@@ -4,24 +4,22 @@ Trees need many noisy steps to follow a smooth effect. A ridge regression gets i
 coefficient, and leaves them the thresholds, the categories and the missing values.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
 
 from skmlltr._candidates.losses import Loss, dot
+from skmlltr._candidates.normal_scores import UNIT, normal_scores, row_blocks
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._data.reducer import Reducer, random_keys
+from skmlltr._data.reducer import random_keys
 
-_MOST_FEATURES = 200  # with more, or with a sparse X, the trees start from nothing
 _MOST_CROSSED = 18  # features whose products with each other are terms. All have their squares
-_QUANTILE_ROWS, _FITTED_ROWS, _BLOCK_ROWS = 4000, 60_000, 2**14
-_QUANTILES = (np.arange(127) + 0.5) / 127
-_STEPS_A_DEVIATION = 40  # so that a normal score fits in a byte
+_FITTED_ROWS = 60_000  # some 400 rows a term. The trees see all
 _CONSTANT = 3  # as a feature. Its products are the linear terms, which so get a ninth the penalty
 _PENALTIES = 30 * 4.0 ** np.arange(7)
-_FOLDS, _LINEAR_STEPS, _HALVINGS = 3, 3, 4
+_FOLDS = 3
+_LINEAR_STEPS = 3  # which are cheap, and bring a logistic loss near enough for one full step
+_HALVINGS = 4
 
 
 class _Terms(NamedTuple):
@@ -35,10 +33,10 @@ def quadratic_fit(
     data: RankingData, loss: Loss, start: np.ndarray, rows: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """What to add to `start` on every row. The loss is that of the scores of `rows`."""
-    features = data.derived(quadratic_fit, lambda: _normal_scores(data))
-    n_features = len(features)
-    if n_features == 1:
+    features = data.derived(normal_scores, lambda: normal_scores(data))
+    if not len(features):
         return np.zeros(len(start))
+    n_features = 1 + len(features)
     regression = _Regression(data, features, loss, start[rows], rows, rng)
     every = np.arange(n_features)
     for _ in range(_LINEAR_STEPS):
@@ -48,7 +46,7 @@ def quadratic_fit(
     left, right = np.triu_indices(n_features)
     kept = (left == 0) | (left == right) | (is_crossed[left] & is_crossed[right])
     regression.step(_Terms(left[kept], right[kept]))
-    blocks = (features[:, block] / _STEPS_A_DEVIATION for block in _blocks(len(start)))
+    blocks = (_with_constant(features[:, block]) for block in row_blocks(len(start)))
     return np.concatenate([_quadratic_form(regression.coefficients, block) for block in blocks])
 
 
@@ -69,21 +67,20 @@ class _Regression:
         self._scores = scores
         codes = data.queries.codes[rows]
         groups = data.fingerprints if data.users is None else data.users
-        drawn = random_keys(data.query_keys, rng) / 2.0**64 < _share(
-            _FITTED_ROWS, len(rows), data.reducer
-        )
+        share = _FITTED_ROWS / data.reducer.total(np.array(len(rows)))
+        drawn = random_keys(data.query_keys, rng) <= share * 2.0**64
         folds = (random_keys(groups, rng) % _FOLDS)[codes]
         sample = np.flatnonzero(drawn[codes])
         self._sample = sample[np.lexsort((codes[sample], folds[sample]))]
         self._fold_ends = np.searchsorted(folds[self._sample], np.arange(_FOLDS + 1))
         self._codes = codes[self._sample]
-        self._features = features[:, rows[self._sample]] / _STEPS_A_DEVIATION
+        self._features = _with_constant(features[:, rows[self._sample]])
         self._gradient, self._hessian = self._derivatives(scores)
-        self.coefficients = np.zeros((len(features), len(features)))
+        self.coefficients = np.zeros((len(self._features), len(self._features)))
 
     def step(self, terms: _Terms) -> bool:
         """Take a step along these terms, unless it would not help on other queries."""
-        sums = self._reducer.total(np.array([self._sums(terms, fold) for fold in range(_FOLDS)]))
+        sums = np.array([self._reducer.total(self._sums(terms, fold)) for fold in range(_FOLDS)])
         direction = np.zeros_like(self.coefficients)
         direction[terms] = _ridge(sums[:, :-1], sums[:, -1])
         change = _quadratic_form(direction, self._features)
@@ -147,51 +144,9 @@ def _ridge(hessians: np.ndarray, gradients: np.ndarray) -> np.ndarray:
     return np.linalg.solve(hessian + _PENALTIES[np.argmin(changes)] * identity, -gradient)
 
 
-def _normal_scores(data: RankingData) -> np.ndarray:
-    """Features x rows, in bytes: the constant, and each number's rank as a normal deviate.
-
-    So neither a feature's unit nor its outliers matter. A missing value counts as the median.
-    """
-    features, reducer = data.features, data.reducer
-    columns = np.setdiff1d(range(features.schema.n_features), list(features.schema.categories))
-    if len(columns) > _MOST_FEATURES or not isinstance(features.whole, np.ndarray):
-        columns = columns[:0]
-    scores = np.empty((1 + len(columns), features.n_rows), dtype=np.int8)
-    scores[0] = _CONSTANT * _STEPS_A_DEVIATION
-    if not len(columns):
-        return scores
-    keys = np.arange(features.n_rows) if data.keys is None else data.keys
-    share = _share(_QUANTILE_ROWS, features.n_rows, reducer)
-    drawn = random_keys(keys, np.random.default_rng(0)) / 2.0**64 < share
-    drawn &= data.counted_queries[data.queries.codes]
-    sample = np.vstack(reducer.gathered(features.take(np.flatnonzero(drawn)).matrix[:, columns]))
-    tables = list(map(_score_table, sample.T))
-    for block in _blocks(features.n_rows):
-        matrix = features.take(np.arange(block.start, block.stop)).matrix
-        for own, column, (edges, table) in zip(scores[1:], columns, tables, strict=True):
-            own[block] = table[edges.searchsorted(matrix[:, column])]
-    return scores
-
-
-def _score_table(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The upper edges of some bins, and each bin's normal score. The last bin is for NaN."""
-    known = np.sort(values[~np.isnan(values)])
-    edges = known[(_QUANTILES * len(known)).astype(int)] if len(known) else known
-    edges = np.unique(np.append(edges, values.dtype.type(np.inf)))
-    ends = np.append(0, known.searchsorted(edges, "right"))
-    middles = (ends[:-1] + ends[1:] + 1) / (2 * len(known) + 2)
-    scores = np.rint(ndtri(middles).clip(-3, 3) * _STEPS_A_DEVIATION)
-    return edges, np.append(scores, 0).astype(np.int8)
+def _with_constant(features: np.ndarray) -> np.ndarray:
+    return np.vstack([np.full(features.shape[1], _CONSTANT), features / UNIT])
 
 
 def _quadratic_form(coefficients: np.ndarray, features: np.ndarray) -> np.ndarray:
     return np.asarray(np.einsum("ij,ij->j", coefficients @ features, features))
-
-
-def _share(count: int, n_rows: int, reducer: Reducer) -> float:
-    """That `count` rows are of all shards' rows."""
-    return count / float(reducer.total(np.array(n_rows)))
-
-
-def _blocks(n_rows: int) -> Iterator[slice]:
-    return (slice(at, min(at + _BLOCK_ROWS, n_rows)) for at in range(0, n_rows, _BLOCK_ROWS))

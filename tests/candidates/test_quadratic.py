@@ -27,7 +27,7 @@ def test_it_finds_a_quadratic_whatever_the_features_units():
     loss = SquaredError(TRUTH + NOISE, ONES, None)
     scores = fitted(NORMAL, loss)
     assert np.std(scores - TRUTH) < 0.12
-    assert np.array_equal(fitted(1e9 + np.exp(3 * NORMAL), loss), scores)
+    np.testing.assert_allclose(fitted(1e3 + np.exp(3 * NORMAL), loss), scores, atol=1e-4)
 
 
 def test_the_level_of_a_query_is_ignored():

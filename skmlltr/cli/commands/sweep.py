@@ -95,7 +95,7 @@ def sweep(
         ranker.primary = labels[0]
         tell(f"No --primary was given, so the first label, {ranker.primary!r}, is the primary.")
     ranker.set_params(**measures.parameters(labels, file.format))
-    ranker.known_features = known_features(table, roles, log.features)
+    ranker.known_features = known_features(table, roles, list(log.features))
     production = log.runnable(load_models(roles.reference_model))
     held_out = log.validation(validation, file) if validation else None
     arguments = log.arguments(production, held_out)

@@ -6,7 +6,7 @@ that reads an outcome wins on held-out queries, and is useless when it is served
 
 import re
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -96,7 +96,7 @@ def checked_roles(table: pd.DataFrame, roles: Columns, served: Sequence[str] = (
 
 
 def known_features(
-    table: pd.DataFrame, roles: Columns, features: Collection[str], served: Sequence[str] = ()
+    table: pd.DataFrame, roles: Columns, features: Sequence[str], served: Sequence[str] = ()
 ) -> Sequence[str | int] | None:
     """The rankers' parameter. A LETOR or MSLR file says itself which columns are features."""
     if labels_of_format(table):
