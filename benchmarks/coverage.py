@@ -177,9 +177,10 @@ if __name__ == "__main__":
     parser.add_argument("cases", nargs="*", help=", ".join(CASES))
     parser.add_argument("--draws", type=int, default=100)
     parser.add_argument("--jobs", type=int, default=1)
+    parser.add_argument("--entry-points", nargs="+", choices=EVERY, default=EVERY)
     arguments = parser.parse_args()
     for name in arguments.cases or CASES:
-        for entry_point in CASES[name].entry_points:
+        for entry_point in [x for x in CASES[name].entry_points if x in arguments.entry_points]:
             draws = (delayed(outcome)(name, entry_point, x) for x in range(arguments.draws))
             found = pd.DataFrame(Parallel(arguments.jobs, "multiprocessing")(draws))
             gain = found.get("gain %", pd.Series()).mean()

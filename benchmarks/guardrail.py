@@ -154,7 +154,7 @@ def by_hand(log, production, n_threads=2):
 
 
 def times(*sizes):
-    """Wall time on two threads: the least of three runs, or one run on a large log."""
+    """Wall time on two threads: the least of three runs, or one run on the largest log."""
     production = production_of(shop(2000, SHOP, 0))
     shop(100, SHOP, 0).fit(guardrail(n_estimators=3), reference_model=production)  # the kernels
     table = {}

@@ -19,7 +19,6 @@ from skmlltr._training.job import Job
 _LEAVES = 48
 _LENGTH, _SLOWEST, _FASTEST = 14.0, 0.1, 0.5  # the learning rate is the length over the trees
 _TAIL = 0.7  # standard deviations, beyond which a product's error counts as a share of its value
-_ROWS_A_TREE = 100_000
 _CLOSE_ENOUGH = 5e-4  # of the variance: far less than any model's own error
 
 
@@ -88,7 +87,4 @@ def _parameters(job: Job, teacher: ValueModel, n_trees: int) -> Parameters:
     }
     if teacher.is_product:  # LightGBM counts a leaf's rows by their weights, which are small here
         parameters["min_data_in_leaf"] = 1
-    n_rows = Standardiser.of(job.data).n_rows
-    if n_rows > 2 * _ROWS_A_TREE:  # only up to a half does LightGBM's bagging save time
-        parameters |= {"bagging_fraction": _ROWS_A_TREE / n_rows, "bagging_freq": 1}
     return parameters

@@ -14,7 +14,7 @@ from skmlltr._training.job import Job
 # Chosen on other splits of the first four cases in docs/held-out.md.
 _RATE, _FASTEST_RATE, _LENGTH = 0.1, 0.4, 10.0  # few rounds must still come to this length
 _LEAVES, _COLUMNS, _PENALTY = 12, 0.7, 10.0
-_IN_BAG, _PATIENCE, _MOST_ROUNDS = 0.6, 16, 150
+_IN_BAG, _PATIENCE, _MOST_ROUNDS = 0.6, 16, 120
 _USUAL_ROWS, _MOST_LEAVES = 50_000, 63  # beyond these rows, leaves and rate grow with the log
 _FEWEST_COLUMNS = 8
 _LONGEST_STEP = 3.0  # on a log scale, or in standard deviations
@@ -69,8 +69,8 @@ class Learner:
         improvements: list[float] = []
         rounds = range(self._most_rounds)  # most fits stop early, so the bar is cleared
         for round in progress_bar(rounds, desc=self.name, leave=False, shown=job.verbose):
-            bag = (random_keys(groups, job.rng) <= share * 2.0**64)[codes]
-            in_bag = (np.multiply(part, bag, dtype=np.float32) for part in (gradient, hessian))
+            bag = (random_keys(groups, job.rng) <= share * 2.0**64).take(codes)
+            in_bag = (part.astype(np.float32) * bag for part in (gradient, hessian))
             turn = {"extra_trees": round % 2 == 1} if alternates else {}
             self.n_trees += grower.grow(*in_bag, **turn)
             old_scores = scores

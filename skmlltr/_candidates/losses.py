@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import expit
 
 Derivatives = tuple[np.ndarray, np.ndarray]
@@ -19,10 +20,12 @@ class QueryLevels:
     def __init__(self, codes: np.ndarray, weights: np.ndarray) -> None:
         self._codes = codes
         totals = np.bincount(codes, weights)
-        self._shares = weights / np.where(totals > 0, totals, 1)[codes]
+        shares = weights / np.where(totals > 0, totals, 1)[codes]
+        self._averaging = csr_array((shares, (codes, np.arange(len(codes)))))
 
     def centred(self, values: np.ndarray) -> np.ndarray:
-        return values - np.bincount(self._codes, self._shares * values)[self._codes]
+        levels = (self._averaging @ values).take(self._codes)
+        return np.subtract(values, levels, out=levels)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +38,10 @@ class SquaredError:
 
     def __call__(self, scores: np.ndarray) -> Derivatives:
         errors = scores - self.targets
-        return self.weights * (self.levels.centred(errors) if self.levels else errors), self.weights
+        if self.levels:
+            errors = self.levels.centred(errors)
+        errors *= self.weights
+        return errors, self.weights
 
 
 @dataclass(frozen=True, eq=False)

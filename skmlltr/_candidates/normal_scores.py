@@ -1,12 +1,13 @@
 """Each feature's ranks as normal deviates, so that neither its unit nor its outliers matter."""
 
-from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import ndtri
 
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import random_keys
+from skmlltr._kernels.jit import in_parts
 
 UNIT = 40  # one standard deviation, so that three fit in a byte
 _MOST_FEATURES = 200  # a quadratic function of more would take too long to fit
@@ -31,10 +32,14 @@ def normal_scores(data: RankingData) -> np.ndarray:
     edges = [_edges(data, sample[:, column]) for column in columns]
 
     bins = np.empty((len(columns), features.n_rows), dtype=np.uint8)
-    for block in row_blocks(features.n_rows):
-        matrix = features.take(np.arange(block.start, block.stop)).matrix
-        for at, column in enumerate(columns):
-            bins[at, block] = edges[at].searchsorted(matrix[:, column])
+
+    def fill(first: int, last: int, offsets: np.ndarray) -> None:
+        for start, end in pairwise(offsets[first : last + 1]):
+            matrix = features.take(np.arange(start, end)).matrix
+            for at, column in enumerate(columns):
+                bins[at, start:end] = edges[at].searchsorted(matrix[:, column])
+
+    in_parts(fill, block_offsets(features.n_rows))
     scores = bins.view(np.int8)  # each feature's bins are overwritten by their scores
     for at, own in enumerate(edges):
         counts = reducer.total(np.bincount(bins[at, counted], minlength=len(own) + 1))[:-1]
@@ -44,8 +49,9 @@ def normal_scores(data: RankingData) -> np.ndarray:
     return scores
 
 
-def row_blocks(n_rows: int) -> Iterator[slice]:
-    return (slice(at, min(at + _BLOCK_ROWS, n_rows)) for at in range(0, n_rows, _BLOCK_ROWS))
+def block_offsets(n_rows: int) -> np.ndarray:
+    """Where blocks of rows begin and end that are small enough to copy."""
+    return np.append(np.arange(0, n_rows, _BLOCK_ROWS), n_rows)
 
 
 def _edges(data: RankingData, sample: np.ndarray) -> np.ndarray:

@@ -18,10 +18,12 @@ from skmlltr._training.job import Job
 
 _BASE = -1  # in place of a label
 _LEAST_NEW = 0.25  # the share of `max_trees` that the new trees need
+_FIRST_SHARE = 0.5  # of `max_trees`, for the first trees of a base that is too large to keep
 _MOSTLY_THERE = 0.97  # the correlation from which a large base's first trees are worth keeping
 _ALIKE = 0.7  # from this correlation, a part is the base plus trees for their difference
 # By default. More trees did not follow a value model any better.
 _TREES_OF_A_LIMIT, _TREES_OF_THE_PRIMARY, _TREES_OF_THE_BASE = 45, 90, 60
+_TREES_OF_ITS_REST = 25  # where the base's first trees are kept
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +82,7 @@ def grow_parts(job: Job, base: Base | None, labels: Sequence[int], max_trees: in
     is_whole = base is not None and 0 < len(base.trees) == len(kept)
     if base is not None and not is_whole:
         teachers = {_BASE: ValueModel(base.scores / scale)} | teachers
-        wishes = {_BASE: _TREES_OF_THE_BASE} | wishes
+        wishes = {_BASE: _TREES_OF_ITS_REST if kept else _TREES_OF_THE_BASE} | wishes
     elif base is None:  # each part must stand alone
         wishes = dict.fromkeys(labels, _TREES_OF_THE_PRIMARY)
     room = min(max_trees - len(kept), sum(wishes.values()) if job.open else job.n_rounds)
@@ -128,7 +130,7 @@ def _kept(
     if len(base.trees) <= max_trees - max(_LEAST_NEW * max_trees, n_labels):
         return base.trees, np.append(base.scores, base.held_out_scores)
     # Boosting's first trees say the most, but in a model of several parts they say only one thing.
-    first = base.trees[: (max_trees - n_labels) // 3]
+    first = base.trees[: int((max_trees - n_labels) * _FIRST_SHARE)]
     units, scores = Standardiser.of(job.data), job.all_scores_of(empty.with_trees(first).booster())
     spreads = units.spread(scores) * units.spread(base.scores)
     if units.covariance(scores, base.scores) / spreads > _MOSTLY_THERE:

@@ -9,12 +9,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skmlltr._candidates.losses import Loss, dot
-from skmlltr._candidates.normal_scores import UNIT, normal_scores, row_blocks
+from skmlltr._candidates.normal_scores import UNIT, block_offsets, normal_scores
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import random_keys
 
 _MOST_CROSSED = 18  # features whose products with each other are terms. All have their squares
-_FITTED_ROWS = 60_000  # some 400 rows a term. The trees see all
+_FITTED_ROWS = 45_000  # some 250 rows a term. The trees see all
 _CONSTANT = 3  # as a feature. Its products are the linear terms, which so get a ninth the penalty
 _PENALTIES = 30 * 4.0 ** np.arange(7)
 _FOLDS = 3
@@ -46,7 +46,7 @@ def quadratic_fit(
     left, right = np.triu_indices(n_features)
     kept = (left == 0) | (left == right) | (is_crossed[left] & is_crossed[right])
     regression.step(_Terms(left[kept], right[kept]))
-    blocks = (_with_constant(features[:, block]) for block in row_blocks(len(start)))
+    blocks = map(_with_constant, np.hsplit(features, block_offsets(len(start))[1:-1]))
     return np.concatenate([_quadratic_form(regression.coefficients, block) for block in blocks])
 
 

@@ -94,4 +94,5 @@ def _exactly_summable(values: np.ndarray) -> np.ndarray:
     """
     _, exponent = np.frexp(np.abs(values).sum())
     scale = np.float32(2) ** min(52 - int(exponent), 120)
-    return np.rint(values * scale) / scale
+    scaled = values * scale
+    return np.divide(np.rint(scaled, out=scaled), scale, out=scaled)

@@ -229,6 +229,16 @@ def test_no_certificate_is_given_with_a_feature_that_gives_a_label_away(leak):
             attempt()
 
 
+def test_a_kind_of_page_on_which_nothing_is_measured_is_no_leak():
+    """As in KuaiRand, where most of the few videos that were never played were on one tab."""
+    rng = np.random.default_rng(0)
+    tab = 1.0 * (rng.random(len(X)) > 0.15)
+    seconds = tab * rng.exponential(20, len(X)) * (rng.random(len(X)) > 0.02)
+    ranker = GuardrailRanker(min_ndcg={"relevance": 0.3}, primary="seconds", **TINY)
+    ranker.fit(X.assign(tab=tab), Y[["relevance"]].assign(seconds=seconds), qid=QID)
+    assert ranker.feasible_
+
+
 def test_a_certified_model_is_tested_for_leaks_of_a_label_that_is_new_to_it():
     ranker = GuardrailRanker(min_ndcg={"relevance": 0.3}, **TINY)
     ranker.fit(X.assign(paid=Y["revenue"]), Y["relevance"], qid=QID)
