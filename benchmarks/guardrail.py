@@ -170,7 +170,7 @@ def times(*sizes):
                 ranker, reference_model=production, segment="country"
             )
         runs = [
-            {x: seconds(job) for x, job in jobs.items()} for _ in range(3 if size < 10**4 else 1)
+            {x: seconds(job) for x, job in jobs.items()} for _ in range(3 if size < 10**5 else 1)
         ]
         table[size] = pd.DataFrame(runs).min()
     table = pd.DataFrame(table).T

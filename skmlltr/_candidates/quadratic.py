@@ -69,6 +69,7 @@ class _Regression:
         groups = data.fingerprints if data.users is None else data.users
         share = _FITTED_ROWS / data.reducer.total(np.array(len(rows)))
         drawn = random_keys(data.query_keys, rng) <= share * 2.0**64
+        drawn &= data.queries.sizes <= _FITTED_ROWS
         folds = (random_keys(groups, rng) % _FOLDS)[codes]
         sample = np.flatnonzero(drawn[codes])
         self._sample = sample[np.lexsort((codes[sample], folds[sample]))]

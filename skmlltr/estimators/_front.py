@@ -273,9 +273,8 @@ class FrontRanker(BaseRanker):
             leaf_values = [(1 - _VALUE_SHARE) * values]
             alphas = [cast(dict[str, np.ndarray], fitted["history_"])["alpha"]]
         for label in labels:
-            trees = distilled(
-                job, teachers[label], counts[label], job.label_names[label]
-            ).forest.trees
+            student = distilled(job, teachers[label], counts[label], job.label_names[label])
+            trees = student.forest.trees
             weights = scale * lattice.points[:, label] * (_VALUE_SHARE if paired[label] else 1)
             values = as_numbers(" ".join(tree["leaf_value"] for tree in trees))
             leaf_values.append(np.outer(weights, values))
