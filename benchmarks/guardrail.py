@@ -86,10 +86,10 @@ def gains(case, seed):
         yield {"model": name, "gain %": primary, "limited %": limited, "broken": broken} | more
 
 
-def gain(*cases, n_splits=4):
+def gain(*cases, splits=range(4)):
     ratios = {}
     for case in cases or CASES:
-        table = pd.DataFrame(row for seed in range(n_splits) for row in gains(case, seed))
+        table = pd.DataFrame(row for seed in splits for row in gains(case, seed))
         means = table.astype({"ship": float}).groupby("model", sort=False).mean()
         ratios[case] = means["gain %"]["guardrail"] / means["gain %"].drop("guardrail").max()
         print(case, means.round(2).to_string(), sep="\n", flush=True)
@@ -206,6 +206,8 @@ if __name__ == "__main__":
     )
     parser.add_argument("part", choices=PARTS)
     parser.add_argument("arguments", nargs="*", help="cases, a number of draws, or sizes")
+    parser.add_argument("--splits", type=int, nargs="+", help="the seeds of gain's splits")
     given = parser.parse_args()
+    options = {"splits": given.splits} if given.splits else {}
     with collected_warnings():  # the verdicts are in the tables
-        print(PARTS[given.part](*given.arguments).round(3).to_string())
+        print(PARTS[given.part](*given.arguments, **options).round(3).to_string())

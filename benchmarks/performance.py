@@ -203,7 +203,9 @@ def waiting():
         Beside one busy process, a fit on two cores takes {shop["beside_busy"]:.2f} times as long as
         alone on {shop["rows"]:,} rows of the simulated shop, and {mslr["beside_busy"]:.2f} times on
         {mslr["rows"]:,} rows of MSLR's shape, by the medians of 3 fits. On Linux, a fit that is
-        displaced from its cores stops LightGBM's threads from spinning while they wait.""")
+        displaced from its cores stops LightGBM's threads from spinning while they wait. The
+        kernels run on those same threads. On Python's, these two fits would take
+        {shop["python_threads"]:.2f} and {mslr["python_threads"]:.2f} times as long.""")
 
 
 def cluster():
