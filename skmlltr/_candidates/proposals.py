@@ -17,8 +17,10 @@ from skmlltr._support.lattice import Lattice
 from skmlltr._support.minimax import minimise_largest
 
 # The primary label's weight against 1 for the rest. Each fine step uses about 8% more of a limit.
-_FINE_STEPS = 87
-_LOOSE_DROP = 0.1  # beyond it, such a step is over a point of the measure, so steps are halved
+# From a weight of 1 that can be over a point of the measure, so there are steps halfway between.
+_FINE = np.geomspace(0.02, 3, 88)
+_HALFWAY = np.sqrt(_FINE[:-1] * _FINE[1:])
+_RUNGS = np.sort(np.concatenate([_FINE, _HALFWAY[_HALFWAY > 1], np.geomspace(3.5, 30, 8)]))
 _RAMP = 0.25  # the rung by which the limited label's own model has its full share
 _OWN_SHARE = 0.4  # beside the base. From 0.25 to 0.5, the gain moved by under 2% of itself
 _CLEARLY = 2.0  # standard errors
@@ -77,27 +79,20 @@ def _base_leads(mixer: Mixer, goal: Goal) -> bool:
 
 def _ladder(mixer: Mixer, goal: Goal, own: np.ndarray, primary: np.ndarray) -> list[np.ndarray]:
     """From the best model of the limited label to that of the primary one."""
-    steps = _rungs(goal)
     if mixer.n_parts == 2:
-        return [own, *(own + rung * primary for rung in steps), primary]
+        return [own, *(own + rung * primary for rung in _RUNGS), primary]
     base = np.eye(3)[0]
     share, is_safe = _own_share(mixer, goal, base, own)
     only_drops = all(limit.kind == "max_drop" and limit.amount > 0 for limit in goal.limits)
     evaluation = mixer.evaluation()
-    rungs = np.append(0, steps)
+    rungs = np.append(0, _RUNGS)
     shares = np.full(len(rungs), share)
     # Production meets such limits for certain, so the ladder leaves it in small steps.
     if only_drops and evaluation.base == 0 and len(evaluation.references) == 1 and not is_safe:
-        rungs = steps
-        shares = share * np.minimum(steps / _RAMP, 1)
+        rungs = _RUNGS
+        shares = share * np.minimum(_RUNGS / _RAMP, 1)
     mixes = np.column_stack([1 - shares, shares, rungs])
     return [*mixes, primary]
-
-
-def _rungs(goal: Goal) -> np.ndarray:
-    is_loose = any(x.kind == "max_drop" and x.amount > _LOOSE_DROP for x in goal.limits)
-    n_steps = 2 * _FINE_STEPS if is_loose else _FINE_STEPS
-    return np.concatenate([np.geomspace(0.02, 3, n_steps + 1), np.geomspace(3.5, 30, 8)])
 
 
 def _own_share(mixer: Mixer, goal: Goal, base: np.ndarray, own: np.ndarray) -> tuple[float, bool]:
