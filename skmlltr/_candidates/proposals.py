@@ -17,10 +17,10 @@ from skmlltr._support.lattice import Lattice
 from skmlltr._support.minimax import minimise_largest
 
 # The primary label's weight against 1 for the rest. Each fine step uses about 8% more of a limit.
-# From a weight of 1 that can be over a point of the measure, so there are steps halfway between.
+# From a weight of 0.6 that can be a point of the measure, so there are steps halfway between.
 _FINE = np.geomspace(0.02, 3, 88)
 _HALFWAY = np.sqrt(_FINE[:-1] * _FINE[1:])
-_RUNGS = np.sort(np.concatenate([_FINE, _HALFWAY[_HALFWAY > 1], np.geomspace(3.5, 30, 8)]))
+_RUNGS = np.sort(np.concatenate([_FINE, _HALFWAY[_HALFWAY > 0.6], np.geomspace(3.5, 30, 8)]))
 _RAMP = 0.25  # the rung by which the limited label's own model has its full share
 _OWN_SHARE = 0.4  # beside the base. From 0.25 to 0.5, the gain moved by under 2% of itself
 _CLEARLY = 2.0  # standard errors
