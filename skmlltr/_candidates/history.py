@@ -32,7 +32,7 @@ def described(
     n_trees, n_labels = alphas.shape
     n_rows = job.data.labels.n_rows
     if scores is None:
-        scores = job.all_scores_of(booster)
+        scores = job.scores_of(booster)
     costs = job.objective.evaluate(scores[:n_rows])
     counts = np.unique(np.linspace(min(n_trees, 1), n_trees, _POINTS).round().astype(int))
     sample = _sample(job.data, job.rng)

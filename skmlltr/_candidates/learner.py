@@ -8,6 +8,7 @@ from skmlltr._data.features import Features
 from skmlltr._data.reducer import random_keys
 from skmlltr._lightgbm.grower import Grower
 from skmlltr._lightgbm.parameters import PASSED_ON, Parameters
+from skmlltr._lightgbm.scores import scores_of
 from skmlltr._support.progress import progress_bar
 from skmlltr._training.job import Job
 
@@ -47,13 +48,13 @@ class Learner:
 
     def boost(self, loss: Loss, start: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
         """As `fit`, with trees alone."""
-        job, data = self.job, self.job.data
+        data = self.job.data
         fitted = slice(None) if rows is None else rows
         grower = self._grower(data.features if rows is None else data.features.take(rows))
         improvement = self._grow(grower, loss, start[fitted], data.queries.codes[fitted])
         if rows is None:
             return start + grower.scores()
-        return start + job.scores_of(grower.forest().booster(), data) if improvement > 0 else start
+        return start + scores_of(grower.forest(), data.features) if improvement > 0 else start
 
     def _grow(self, grower: Grower, loss: Loss, start: np.ndarray, codes: np.ndarray) -> float:
         """Grow the trees, and return by how much they lowered the loss outside their bags."""

@@ -57,8 +57,7 @@ class Base:
 def base_of(job: Job) -> Base | None:
     data, validation = job.data, job.validation
     if job.initial is not None:
-        scores = job.scores_of(job.initial, data)
-        held_out = job.scores_of(job.initial, validation) if validation else scores[:0]
+        scores, held_out = np.split(job.scores_of(job.initial), [data.labels.n_rows])
         return Base(scores, held_out, Forest.of(job.initial).trees)
     if validation is None or not (len(data.references) and len(validation.references)):
         return None
@@ -131,7 +130,8 @@ def _kept(
         return base.trees, np.append(base.scores, base.held_out_scores)
     # Boosting's first trees say the most, but in a model of several parts they say only one thing.
     first = base.trees[: int((max_trees - n_labels) * _FIRST_SHARE)]
-    units, scores = Standardiser.of(job.data), job.all_scores_of(empty.with_trees(first).booster())
+    units = Standardiser.of(job.data)
+    scores = job.scores_of(empty.with_trees(first))
     spreads = units.spread(scores) * units.spread(base.scores)
     if units.covariance(scores, base.scores) / spreads > _MOSTLY_THERE:
         return first, scores

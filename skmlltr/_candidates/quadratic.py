@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from skmlltr._candidates.losses import Loss, dot
-from skmlltr._candidates.normal_scores import UNIT, block_offsets, normal_scores
+from skmlltr._candidates.normal_features import BLOCK_ROWS, UNIT, normal_features
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import random_keys
 
@@ -33,7 +33,7 @@ def quadratic_fit(
     data: RankingData, loss: Loss, start: np.ndarray, rows: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
     """What to add to `start` on every row. The loss is that of the scores of `rows`."""
-    features = data.derived(normal_scores, lambda: normal_scores(data))
+    features = data.derived(normal_features, lambda: normal_features(data))
     if not len(features):
         return np.zeros(len(start))
     n_features = 1 + len(features)
@@ -46,7 +46,7 @@ def quadratic_fit(
     left, right = np.triu_indices(n_features)
     kept = (left == 0) | (left == right) | (is_crossed[left] & is_crossed[right])
     regression.step(_Terms(left[kept], right[kept]))
-    blocks = map(_with_constant, np.hsplit(features, block_offsets(len(start))[1:-1]))
+    blocks = map(_with_constant, np.hsplit(features, range(BLOCK_ROWS, len(start), BLOCK_ROWS)))
     return np.concatenate([_quadratic_form(regression.coefficients, block) for block in blocks])
 
 

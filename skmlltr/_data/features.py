@@ -174,6 +174,13 @@ class Features:
     def take(self, rows: np.ndarray) -> "Features":
         return Features(self.whole, self.schema, rows if self.rows is None else self.rows[rows])
 
+    def columns(self, chosen: np.ndarray) -> np.ndarray:
+        """Some features, as a dense matrix."""
+        if isinstance(self.whole, np.ndarray) and self.rows is not None:
+            return np.asarray(self.whole[np.ix_(self.rows, chosen)])
+        matrix = self.matrix[:, chosen]
+        return np.asarray(matrix.toarray() if scipy.sparse.issparse(matrix) else matrix)
+
     def __reduce__(self) -> tuple[type, tuple[Table, Schema]]:
         return type(self), (self.matrix, self.schema)  # LightGBM's bins cannot leave a process
 

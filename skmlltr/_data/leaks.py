@@ -8,7 +8,6 @@ import scipy.sparse
 from skmlltr._data.features import Features
 from skmlltr._data.queries import Queries
 from skmlltr._data.ranking_data import RankingData
-from skmlltr._data.tables import Table
 from skmlltr._support.wording import phrase
 
 _PROBED_ROWS = 400
@@ -83,11 +82,6 @@ def is_funnel_step(with_label: np.ndarray, without: np.ndarray) -> np.ndarray:
     return is_earlier | (is_common & (filled_without <= (1 - _ALWAYS) * filled))
 
 
-def dense_columns(matrix: Table, columns: np.ndarray) -> np.ndarray:
-    chosen = matrix[:, columns]
-    return chosen.toarray() if scipy.sparse.issparse(chosen) else chosen
-
-
 def _pairs(values: np.ndarray, queries: Queries) -> tuple[np.ndarray, np.ndarray]:
     """Random rows, and for each a row of its query with a lower value."""
     rng = np.random.default_rng(0)
@@ -120,7 +114,7 @@ def _filled_columns(features: Features, rows: np.ndarray) -> tuple[np.ndarray, n
     if not scipy.sparse.issparse(matrix):
         return np.arange(matrix.shape[1]), matrix
     columns = np.flatnonzero(np.bincount(matrix.indices) >= _FEWEST_REPEATS)
-    return columns, dense_columns(matrix, columns)
+    return columns, matrix[:, columns].toarray()
 
 
 def _name(features: Features, column: int) -> str:

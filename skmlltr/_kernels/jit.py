@@ -128,12 +128,21 @@ def threads(n_jobs: int | None) -> Iterator[None]:
         _n_threads.reset(token)
 
 
+def current_threads() -> int:
+    return _n_threads.get()
+
+
+def blocks(n_rows: int, size: int) -> np.ndarray:
+    """The offsets of groups of this many rows, for `in_parts`."""
+    return np.append(np.arange(0, n_rows, size), n_rows)
+
+
 def in_parts(function: Callable[..., None], offsets: np.ndarray, *arguments: object) -> None:
     """Call `function(first, last, offsets, *arguments)` on runs of the groups of rows, at once.
 
     A kernel writes its results group by group, so the number of threads never changes them.
     """
-    n_threads = _n_threads.get()
+    n_threads = current_threads()
     if n_threads > 1:
         _neighbours.watch(n_threads)
     count = min(n_threads * _RUNS_A_THREAD, offsets[-1] // _LEAST_ROWS_A_RUN)

@@ -11,11 +11,19 @@ import numpy as np
 
 Tree = dict[str, str]
 
+# The bits of a split's decision_type.
+CATEGORICAL = 1
+DEFAULT_LEFT = 2
+ZERO_IS_MISSING = 4
+NAN_IS_MISSING = 8
+# LightGBM reads every value up to this size as zero. It is 1e-35 in float32.
+ZERO = 1.0000000180025095e-35
+
 _END_OF_TREES = "end of trees\n"
 _OUTPUT_FIELDS = ("leaf_value", "internal_value", "shrinkage", "leaf_const", "leaf_coeff")
 _FEATURE_FIELDS = {"split_feature", "leaf_features"}
 _UNUSED_FEATURE = {"feature_infos": "none", "monotone_constraints": "0"}
-_CATEGORICAL = re.compile(r"(?<=^\[categorical_feature: )[\d,]+(?=\]$)", re.M)
+_CATEGORICAL_SETTING = re.compile(r"(?<=^\[categorical_feature: )[\d,]+(?=\]$)", re.M)
 _NETWORK_SETTINGS = re.compile(
     r"^\[(machines|num_machines|local_listen_port|tree_learner|time_out|pre_partition): .*\n", re.M
 )
@@ -46,6 +54,10 @@ class Forest:
     def with_trees(self, trees: Sequence[Tree]) -> Self:
         return replace(self, trees=trees)
 
+    def numbers(self, field: str) -> np.ndarray:
+        """One field of every tree, end to end."""
+        return as_numbers(" ".join(tree.get(field, "") for tree in self.trees))
+
     def with_features(self, names: Sequence[str], positions: Sequence[int]) -> Self:
         """The model over the columns `names`, among which its own features are at `positions`."""
         header = self.header | {
@@ -63,13 +75,13 @@ class Forest:
             tree | {name: moved(tree[name].split()) for name in _FEATURE_FIELDS & tree.keys()}
             for tree in self.trees
         ]
-        footer = _CATEGORICAL.sub(moved(self.categorical_features(), ","), self.footer)
+        footer = _CATEGORICAL_SETTING.sub(moved(self.categorical_features(), ","), self.footer)
         return replace(self, header=header, trees=trees, footer=footer)
 
     def categorical_features(self) -> list[int]:
         """The positions of the features that LightGBM was told are categorical."""
         # Only the settings list a constant one, and only the header one that was given by name.
-        told = [int(j) for js in _CATEGORICAL.findall(self.footer) for j in js.split(",")]
+        told = [int(j) for js in _CATEGORICAL_SETTING.findall(self.footer) for j in js.split(",")]
         infos = enumerate(self.header["feature_infos"].split())
         return sorted({*told, *(j for j, info in infos if not info.startswith(("[", "none")))})
 

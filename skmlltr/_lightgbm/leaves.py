@@ -4,16 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-import lightgbm
 import numpy as np
 
-from skmlltr._data.tables import Table
-from skmlltr._kernels.leaves import add_leaf_values, look_up
+from skmlltr._kernels.leaves import look_up
 from skmlltr._lightgbm.forest import Forest, Tree, as_field, as_numbers
 from skmlltr._lightgbm.parameters import Parameters
 
 OWN_LEAF_VALUES = ("linear_tree", "path_smooth")  # settings that no Newton step can follow
-_LEAVES_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -83,31 +80,10 @@ class NewtonStep:
         return bounds[..., len(children) :]
 
 
-def by_tree(forest: Forest, values: np.ndarray) -> list[np.ndarray]:
-    """Split the last axis, which runs over the leaves of all trees."""
-    ends = np.cumsum([int(tree["num_leaves"]) for tree in forest.trees], dtype=int)
-    return [part.copy() for part in np.split(values, ends, axis=-1)[:-1]]
-
-
-def scores_under(
-    booster: lightgbm.Booster, leaf_values: np.ndarray, matrix: Table, n_threads: int
-) -> np.ndarray:
-    """The scores of each row of `leaf_values`, for one pass through the trees."""
-    values = by_tree(Forest.of(booster), leaf_values)
-    scores = np.zeros((len(leaf_values), matrix.shape[0]))
-    n_rows = max(_LEAVES_AT_ONCE // max(len(values), 1), 1)
-    for start in range(0, matrix.shape[0] if values else 0, n_rows):
-        rows = slice(start, start + n_rows)
-        leaves = booster.predict(matrix[rows], pred_leaf=True, num_threads=n_threads)
-        part, columns = scores[:, rows].copy(), np.reshape(leaves, (-1, len(values))).T.copy()
-        for tree_leaves, tree_values in zip(columns, values, strict=True):
-            add_leaf_values(part, tree_leaves, tree_values)
-        scores[:, rows] = part
-    return scores
-
-
 def with_all_leaf_values(forest: Forest, values: np.ndarray) -> Forest:
-    return forest.with_trees(list(map(_with_leaf_values, forest.trees, by_tree(forest, values))))
+    """`values` are those of the leaves of all trees, end to end."""
+    by_tree = np.split(values, forest.numbers("num_leaves").cumsum(dtype=int))
+    return forest.with_trees(list(map(_with_leaf_values, forest.trees, by_tree)))
 
 
 def _with_leaf_values(tree: Tree, values: np.ndarray) -> Tree:

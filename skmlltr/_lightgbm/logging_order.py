@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri
 
-from skmlltr._data.leaks import dense_columns
 from skmlltr._data.ranking_data import RankingData
+from skmlltr._lightgbm.scores import scores_of
 
 # These keep the model of the order to about a twentieth of a fit's time. Every row has a position
 # to learn from, so far fewer are needed than for clicks.
@@ -142,11 +142,11 @@ def _feature_terms(
     booster: lightgbm.Booster, data: RankingData, rows: np.ndarray
 ) -> list[np.ndarray]:
     """The model's place for each row, and its main features, which make up for its small size."""
-    matrix = data.features.take(rows).matrix
-    places = np.asarray(booster.predict(matrix, num_threads=booster.params["num_threads"]))
+    features = data.features.take(rows)
+    places = scores_of(booster, features)
     terms = [places, np.abs(places)]
     leading = np.argsort(-booster.feature_importance("gain"), kind="stable")[:_N_FEATURES]
-    for column in dense_columns(matrix, leading).T:
+    for column in features.columns(leading).T:
         edges = np.sort(column)[:: -(-len(rows) // _N_QUANTILES)]
         levels = ndtri((np.arange(len(edges) + 1) + 0.5) / (len(edges) + 1))
         terms.append(levels[edges.searchsorted(column)])

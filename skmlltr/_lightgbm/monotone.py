@@ -6,7 +6,7 @@ import numpy as np
 from lightgbm import Booster
 
 from skmlltr._data.features import Schema
-from skmlltr._lightgbm.forest import Forest, Tree, as_numbers
+from skmlltr._lightgbm.forest import CATEGORICAL, ZERO_IS_MISSING, Forest, Tree, as_numbers
 from skmlltr._lightgbm.parameters import Parameters
 from skmlltr._support.names import listed
 from skmlltr._support.wording import spelled
@@ -20,7 +20,6 @@ _SAFE_SETTINGS = {
     "forcedsplits_filename": "",
     "monotone_constraints_method": "basic",
 }
-_CATEGORICAL_OR_ZERO_AS_MISSING = 0b101  # bits of a split's decision_type
 _ROUNDING = 1e-12
 
 
@@ -72,7 +71,7 @@ def _broken_in(tree: Tree, directions: Sequence[int]) -> set[int]:
         scores[node] = np.concatenate([left, right])
         direction = directions[features[node]]
         in_order = (direction * left).max() <= (direction * right).min() + _ROUNDING
-        plain = tree.get("is_linear") != "1" and not kinds[node] & _CATEGORICAL_OR_ZERO_AS_MISSING
+        plain = tree.get("is_linear") != "1" and not kinds[node] & (CATEGORICAL | ZERO_IS_MISSING)
         if direction and not (in_order and plain):
             broken.add(int(features[node]))
     return broken

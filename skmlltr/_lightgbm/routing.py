@@ -6,10 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from skmlltr._lightgbm.forest import Tree
+from skmlltr._lightgbm.forest import CATEGORICAL, DEFAULT_LEFT, NAN_IS_MISSING, Tree
 
-_CATEGORICAL = 1  # the bit in a split's decision_type
-_MISSING_GOES_LEFT = 10  # the decision_type of such a split on a number
 _SPLIT_FIELDS = ("split_feature", "split_gain", "decision_type")
 _NODE_FIELDS = ("value", "weight", "count")
 _LINEAR_FIELDS = ("leaf_const", "num_features", "leaf_features", "leaf_coeff")
@@ -51,7 +49,7 @@ def _by_sets(feature: int, branches: list[Branch], default: Tree) -> Tree:
     for code in codes:
         words[code // 32] |= 1 << code % 32
     split: Fields = {
-        "decision_type": [_CATEGORICAL],
+        "decision_type": [CATEGORICAL],
         "threshold": [0],
         "cat_boundaries": [0, len(words)],
         "cat_threshold": [*words],
@@ -75,7 +73,7 @@ def _by_thresholds(feature: int, steps: list[tuple[float, Tree]], lowest: Tree) 
     threshold, above = steps[half]
     left = _by_thresholds(feature, steps[:half], lowest)
     right = _by_thresholds(feature, steps[half + 1 :], above)
-    split: Fields = {"decision_type": [_MISSING_GOES_LEFT], "threshold": [threshold]}
+    split: Fields = {"decision_type": [NAN_IS_MISSING | DEFAULT_LEFT], "threshold": [threshold]}
     return _joined(feature, split, left, right)
 
 
@@ -124,7 +122,7 @@ def _append(fields: Fields, tree: Tree) -> int:
         children = np.array(own[side], dtype=int)
         fields[side] += np.where(children < 0, children - n_leaves, children + n_splits).tolist()
     for kind, threshold in zip(own["decision_type"], own["threshold"], strict=True):
-        is_set = int(kind) & _CATEGORICAL  # then the threshold is the number of a set of codes
+        is_set = int(kind) & CATEGORICAL  # then the threshold is the number of a set of codes
         fields["threshold"].append(int(threshold) + n_sets if is_set else threshold)
     fields["cat_boundaries"] += [int(end) + n_words for end in own.get("cat_boundaries", [])[1:]]
     fields["cat_threshold"] += own.get("cat_threshold", [])

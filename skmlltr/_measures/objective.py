@@ -9,7 +9,7 @@ from scipy.interpolate import CubicSpline
 
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._kernels.blending import blend, inner_products
-from skmlltr._kernels.jit import in_parts
+from skmlltr._kernels.jit import blocks, in_parts
 from skmlltr._kernels.lambdas import lambdas
 from skmlltr._kernels.ordering import ranked_rows
 from skmlltr._measures.reading import Measures
@@ -128,9 +128,9 @@ class Objective:
             for own in self._passes:
                 gradients[np.ix_(np.array(own.stack.labels), own.ranked_rows)] = own.derivatives[0]
         n_labels, n_rows = gradients.shape
-        blocks = np.append(np.arange(0, n_rows, _BLOCK_ROWS), n_rows)
-        products = np.empty((len(blocks) - 1, n_labels, n_labels))
-        in_parts(inner_products, blocks, gradients, products)
+        offsets = blocks(n_rows, _BLOCK_ROWS)
+        products = np.empty((len(offsets) - 1, n_labels, n_labels))
+        in_parts(inner_products, offsets, gradients, products)
         return self.data.reducer.total(products.sum(axis=0)) / self._n_queries
 
     def derivatives(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

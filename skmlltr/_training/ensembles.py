@@ -32,10 +32,7 @@ class OneModel:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._grower = job.new_grower()
-        self._start = self._grower.scores()
-        if job.initial is not None:
-            parts = filter(None, (job.data, job.validation))
-            self._start = np.concatenate([job.scores_of(job.initial, part) for part in parts])
+        self._start = self._grower.scores() if job.initial is None else job.scores_of(job.initial)
         self.scores = self._start
 
     def grow(self, alpha: np.ndarray, sampler: QuerySampler) -> bool:

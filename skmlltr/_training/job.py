@@ -9,8 +9,10 @@ import numpy as np
 from skmlltr._certify.certificate import Certificate
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._goals.criterion import Stopping
+from skmlltr._lightgbm.forest import Forest
 from skmlltr._lightgbm.grower import Grower
 from skmlltr._lightgbm.parameters import Parameters
+from skmlltr._lightgbm.scores import scores_of
 from skmlltr._measures.damping import damped
 from skmlltr._measures.objective import Objective
 from skmlltr._measures.reading import Measures
@@ -68,13 +70,7 @@ class Job:
         grower = self.data.reducer.grower(Grower)
         return grower(self.data.features, parameters or self.parameters, validation)
 
-    def scores_of(self, model: lightgbm.Booster, data: RankingData) -> np.ndarray:
-        options = {"raw_score": True, "num_threads": self.parameters["num_threads"]}
-        # In blocks, since the matrix of one side of a split is a copy.
-        blocks = np.array_split(np.arange(data.features.n_rows), 1 + data.features.n_rows // 2**17)
-        return np.hstack([model.predict(data.features.take(x).matrix, **options) for x in blocks])
-
-    def all_scores_of(self, model: lightgbm.Booster) -> np.ndarray:
+    def scores_of(self, model: lightgbm.Booster | Forest) -> np.ndarray:
         """Those of the training rows, and then of any validation rows."""
         sides = filter(None, (self.data, self.validation))
-        return np.concatenate([self.scores_of(model, side) for side in sides])
+        return np.concatenate([scores_of(model, side.features) for side in sides])

@@ -18,6 +18,7 @@ from skmlltr._data.reducer import random_keys
 from skmlltr._data.times import latest_first
 from skmlltr._goals.criterion import Criterion
 from skmlltr._lightgbm.parameters import PASSED_ON
+from skmlltr._lightgbm.scores import scores_of
 from skmlltr._measures.objective import Objective
 from skmlltr._support.errors import collected_warnings
 from skmlltr._training.job import Job
@@ -153,7 +154,7 @@ def _trial(job: Job, label: int, need: Need) -> tuple[Need, np.ndarray]:
         fit = train(job, Criterion(np.eye(len(job.label_names))[label], job.stopping), only_label)
     assert job.validation is not None
     assert job.stopping.validation is not None
-    figures = job.stopping.validation.per_query(job.scores_of(fit.booster, job.validation))
+    figures = job.stopping.validation.per_query(scores_of(fit.booster, job.validation.features))
 
     # The peak of a jittery curve is mostly luck, so rounds count by how near to it they come.
     curve = np.array([record.merit for record in fit.path])

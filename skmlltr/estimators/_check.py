@@ -13,6 +13,7 @@ from skmlltr._certify.certify import certify
 from skmlltr._certify.evaluation import Evaluation, Evaluator
 from skmlltr._certify.goal import KINDS, USUAL_CONFIDENCE, Goal
 from skmlltr._certify.records import after
+from skmlltr._data.features import Features
 from skmlltr._data.fitted_queries import without_fitted
 from skmlltr._data.labels import are_unnamed, label_frame
 from skmlltr._data.per_label import Label, OneOrPerLabel, PerLabel, one_or_per_label
@@ -134,11 +135,11 @@ def checked_as(
 
 
 def evaluated(
-    ranker: BaseRanker, data: RankingData, scores_of: Callable[[Table], Iterable[np.ndarray]]
+    ranker: BaseRanker, data: RankingData, scores_of: Callable[[Features], Iterable[np.ndarray]]
 ) -> tuple[RankingData, Evaluation]:
     """The queries that are new to the ranker, and what some candidates reach on them.
 
-    `scores_of` gives each candidate's scores on a matrix of features. The references follow them.
+    `scores_of` gives each candidate's scores on some features. The references follow them.
     """
     certificate = getattr(ranker, "certificate_", None)
     had_users = getattr(ranker, "_had_users", False) or (certificate and certificate.n_users)
@@ -155,7 +156,7 @@ def evaluated(
     check_leaks(ranker, data, untested, certifies=True)
     scoring = Scoring(data, watched(own, ranker, names))
     evaluator = Evaluator.of(data, scoring)
-    rankings = [evaluator(scoring.figures(x)) for x in scores_of(data.features.matrix)]
+    rankings = [evaluator(scoring.figures(x)) for x in scores_of(data.features)]
     count = len(rankings)
     return data, Evaluation(
         sample=replace(evaluator.sample, n_seen=n_seen),
@@ -242,8 +243,8 @@ def _with_own_models(ranker: BaseRanker, data: RankingData) -> Evaluation:
             boosters.append(mixes.alone(mixes.evaluation.origin))
     options: Parameters = {"raw_score": True, "num_threads": thread_count(ranker.n_jobs)}
 
-    def scores_of(matrix: Table) -> list[np.ndarray]:
-        return [np.asarray(booster.predict(matrix, **options)) for booster in boosters]
+    def scores_of(features: Features) -> list[np.ndarray]:
+        return [np.asarray(booster.predict(features.matrix, **options)) for booster in boosters]
 
     evaluation = evaluated(ranker, data, scores_of)[1]
     return replace(evaluation, candidates=[0], own_models=own_models, origin=origin)

@@ -9,8 +9,10 @@ import numpy as np
 from skmlltr._certify.certificate import Certificate
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal
+from skmlltr._data.features import Features
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
+from skmlltr._lightgbm.scores import scores_of
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._check import evaluated
 from skmlltr.estimators._front import FrontRanker
@@ -49,11 +51,11 @@ def candidates_on(guardrail: GuardrailRanker, data: RankingData) -> Evaluation:
     """What its candidates reach on `data`, which may be its own held-out queries."""
     mixes = guardrail._mixes
 
-    def scores_of(matrix: Table) -> Iterator[np.ndarray]:
-        boosters = (mixes.empty.with_trees(block).booster() for block in mixes.blocks)
-        by_block = np.array([booster.predict(matrix, raw_score=True) for booster in boosters])
+    def scores_of_mixes(features: Features) -> Iterator[np.ndarray]:
+        forests = map(mixes.empty.with_trees, mixes.blocks)
+        by_block = np.array([scores_of(forest, features) for forest in forests])
         return (mixes.weights[ranking] @ by_block for ranking in mixes.evaluation.candidates)
 
     forgetful = copy(guardrail)
     forgetful._fitted_queries = np.empty(0, np.uint64)
-    return evaluated(forgetful, data, scores_of)[1]
+    return evaluated(forgetful, data, scores_of_mixes)[1]

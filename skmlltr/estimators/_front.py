@@ -20,13 +20,15 @@ from skmlltr._certify.certify import certify
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal
 from skmlltr._certify.records import after
+from skmlltr._data.features import Features
 from skmlltr._data.per_label import Label, PerLabel, label_weights
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._goals.criterion import Criterion
-from skmlltr._kernels.jit import thread_count, threads
+from skmlltr._kernels.jit import threads
 from skmlltr._lightgbm.forest import Forest, Tree, as_numbers
-from skmlltr._lightgbm.leaves import scores_under, with_all_leaf_values
+from skmlltr._lightgbm.leaves import with_all_leaf_values
+from skmlltr._lightgbm.scores import scores_of, scores_under
 from skmlltr._measures.objective import on_raw_costs
 from skmlltr._support.lattice import Lattice, mixed
 from skmlltr._training.job import Job
@@ -121,8 +123,8 @@ class FrontRanker(BaseRanker):
 
     def predict_front(self, X: Table) -> np.ndarray:
         """Scores of shape (n_rows, n_models), a column for each row of `front_weights_`."""
-        matrix = self._features(X).matrix
-        return np.column_stack(list(self._scores_at(self.front_weights_, matrix)))
+        features = self._features(X)
+        return np.column_stack(list(self._scores_at(self.front_weights_, features)))
 
     @documented
     def select(
@@ -269,7 +271,7 @@ class FrontRanker(BaseRanker):
             booster = cast(Booster, fitted["booster_"])
             forest, settings = Forest.of(booster), cast(dict[str, object], fitted["settings_"])
             alike = np.mean([teacher.scores for teacher in compress(teachers, paired)], axis=0)
-            scale = units.spread(job.scores_of(booster, job.data)) / units.spread(alike)
+            scale = units.spread(scores_of(forest, job.data.features)) / units.spread(alike)
             leaf_values = [(1 - _VALUE_SHARE) * values]
             alphas = [cast(dict[str, np.ndarray], fitted["history_"])["alpha"]]
         for label in labels:
@@ -313,8 +315,9 @@ class FrontRanker(BaseRanker):
         fine = Lattice.within(count, _SELECTION_POINTS[count]).points @ np.eye(len(named))[named]
         return np.vstack([fine, self.front_weights_[self.front_weights_[:, ~named].any(axis=1)]])
 
-    def _scores_at(self, grid: np.ndarray, matrix: Table) -> Iterator[np.ndarray]:
+    def _scores_at(self, grid: np.ndarray, features: Features) -> Iterator[np.ndarray]:
         """The scores of each row of weights, for one pass through the trees."""
-        scores = scores_under(self.booster_, self._leaf_values, matrix, thread_count(self.n_jobs))
+        with threads(self.n_jobs):
+            scores = scores_under(Forest.of(self.booster_), self._leaf_values, features)
         lattice = self._lattice
         return (mixed(lattice.shares(weights), scores) for weights in grid)

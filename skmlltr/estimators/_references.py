@@ -14,8 +14,9 @@ from skmlltr._data.features import Features, Schema, stored_spellings
 from skmlltr._data.page_cap import checked_caps
 from skmlltr._data.query_column import query_column
 from skmlltr._data.tables import Table, as_array, as_frame
-from skmlltr._kernels.jit import thread_count
+from skmlltr._kernels.jit import threads
 from skmlltr._lightgbm.forest import Forest, as_numbers
+from skmlltr._lightgbm.scores import scores_of
 from skmlltr._support.names import listed
 from skmlltr._support.wording import spelled
 from skmlltr.estimators._initial import Model, continued
@@ -75,8 +76,8 @@ def _scores(model: Reference, ranker: Settings, X: Table, features: Features | N
     if schema != features.schema:
         features = Features.read(X, ranker.qid_column, schema, spelled("reference_model"))
     _refuse_transformed(booster, features)
-    threads = thread_count(ranker.n_jobs)
-    return np.asarray(booster.predict(features.matrix, raw_score=True, num_threads=threads))
+    with threads(ranker.n_jobs):
+        return scores_of(booster, features)
 
 
 def _refuse_tighter_cap(model: Model, ranker: Settings) -> None:
@@ -167,10 +168,7 @@ def _refuse_transformed(booster: lightgbm.Booster, features: Features) -> None:
     if not isinstance(features.whole, np.ndarray) or features.n_rows < _FEWEST_ROWS_TO_TELL:
         return
     forest = Forest.of(booster)
-    columns, thresholds, gains = (
-        as_numbers(" ".join(tree.get(field, "") for tree in forest.trees))
-        for field in ("split_feature", "threshold", "split_gain")
-    )
+    columns, thresholds, gains = map(forest.numbers, ("split_feature", "threshold", "split_gain"))
     if len(gains) != len(columns):  # a model converted from another library may have no gains
         return
     matrix = features.matrix
@@ -200,9 +198,8 @@ def _is_rescaled(
     `shares` are those of the splits in the model's gain.
     """
     values = values[np.isfinite(values)]
-    if (values == values.round()).all() or np.ptp(
-        values
-    ) == 0:  # such as this month; scalers give fractions
+    # A scaler gives varied fractions, whereas a feature such as the month can simply move on.
+    if (values == values.round()).all() or np.ptp(values) == 0:
         return False
     least, most = old_range
     is_normalised = (values.min(), values.max()) == (0, 1) and (least, most) != (0, 1)

@@ -8,11 +8,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from skmlltr._data.categories import Category
+from skmlltr._lightgbm.forest import ZERO
 from skmlltr.export import _float32
 from skmlltr.export._file import File, as_indexed, as_json, engine_names, url_name
 from skmlltr.export._indicators import described, with_indicators
 from skmlltr.export._rewrite import non_negative
-from skmlltr.export._trees import ZERO, Leaf, Model, Node, Split, features_with_missing, thresholds
+from skmlltr.export._trees import Leaf, Model, Node, Split, features_with_missing, thresholds
 
 # Solr adds this to each threshold, in float32.
 _SLACK = np.float32(1e-6)

@@ -8,22 +8,23 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from skmlltr._data.categories import Category
-from skmlltr._lightgbm.forest import Forest, Tree
+from skmlltr._lightgbm.forest import (
+    CATEGORICAL,
+    DEFAULT_LEFT,
+    NAN_IS_MISSING,
+    ZERO,
+    ZERO_IS_MISSING,
+    Forest,
+    Tree,
+)
 from skmlltr._support.wording import spelled
 
 # Java's JSON parser stops at 1,000 levels, and some formats spend two on each level of a tree.
 MAX_DEPTH = 256
-# LightGBM reads every value up to this size as zero. It is 1e-35 in float32.
-ZERO = 1.0000000180025095e-35
 # From this size on, a threshold only sets missing or infinite values apart from the others.
 UNBOUNDED = 1e300
 
 _LETOR_NAME = re.compile(r"f[1-9][0-9]{0,4}|f100000")  # up to the reader's highest number
-# The bits of a split's decision_type.
-_CATEGORICAL = 1
-_DEFAULT_LEFT = 2
-_ZERO_IS_MISSING = 4
-_NAN_IS_MISSING = 8
 
 
 class Leaf(NamedTuple):
@@ -80,7 +81,7 @@ class Model:
             if tree["is_linear"] == "1":
                 raise _only_lightgbm("linear_tree")
             kinds = map(int, tree["decision_type"].split())
-            if any(kind & _ZERO_IS_MISSING and not kind & _CATEGORICAL for kind in kinds):
+            if any(kind & ZERO_IS_MISSING and not kind & CATEGORICAL for kind in kinds):
                 raise _only_lightgbm("zero_as_missing")
         level = self.trees
         depth = 0
@@ -126,7 +127,7 @@ def _read_split(
     feature = int(fields["split_feature"][i])
     kind = int(fields["decision_type"][i])
     threshold = float(fields["threshold"][i])
-    if kind & _CATEGORICAL:
+    if kind & CATEGORICAL:
         # The threshold numbers a run of 32-bit words, in which each code is one bit.
         start, stop = map(int, fields["cat_boundaries"][int(threshold) :][:2])
         words = enumerate(map(int, fields["cat_threshold"][start:stop]))
@@ -135,8 +136,8 @@ def _read_split(
     if -ZERO <= threshold < ZERO:
         # Keep all that LightGBM reads as zero on zero's side.
         threshold = ZERO if threshold >= 0 else math.nextafter(-ZERO, -math.inf)
-    saw_missing = bool(kind & _NAN_IS_MISSING)
-    missing_left = bool(kind & _DEFAULT_LEFT) if saw_missing else threshold >= 0
+    saw_missing = bool(kind & NAN_IS_MISSING)
+    missing_left = bool(kind & DEFAULT_LEFT) if saw_missing else threshold >= 0
     return Split(feature, threshold, missing_left, left, right, saw_missing)
 
 

@@ -9,6 +9,7 @@ from skmlltr._data.fitted_queries import fitted_queries
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._goals.ray import Ray
 from skmlltr._kernels.jit import threads
+from skmlltr._lightgbm.scores import scores_of
 from skmlltr._measures.reading import Measures
 from skmlltr._measures.scoring import Figures, Scoring
 from skmlltr._support.errors import collected_warnings
@@ -83,7 +84,8 @@ def _fit(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
         if isinstance(ranker, RayRanker):
             figures["ray_error"] = np.array(ray.error(ranker.train_costs_))
     if fold.test is None or not fold.final:  # to compare a refitted model with the folds' models
-        measured = Scoring(fold.train, watched).per_query(ranker.predict(fold.train.features))
+        scores = scores_of(ranker.booster_, fold.train.features)
+        measured = Scoring(fold.train, watched).per_query(scores)
         figures["trained_on"] = measured.astype(np.float32)
     return figures if fold.test is None else figures | _test_figures(ranker, fold, watched)
 
@@ -95,7 +97,7 @@ def _without_references(data: RankingData) -> RankingData:
 def _test_figures(ranker: BaseRanker, fold: Fold, watched: Measures) -> Arrays:
     test = fold.test
     assert test is not None
-    scores = ranker.predict(test.features)
+    scores = scores_of(ranker.booster_, test.features)
     costs = objective(ranker, test)
     held_out = Scoring(test, watched).figures(scores)._asdict()
     figures = {f"held_out_{part}": own for part, own in held_out.items() if own is not None}

@@ -7,15 +7,15 @@ from scipy.special import ndtri
 
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import random_keys
-from skmlltr._kernels.jit import in_parts
+from skmlltr._kernels.jit import blocks, in_parts
 
 UNIT = 40  # one standard deviation, so that three fit in a byte
 _MOST_FEATURES = 200  # a quadratic function of more would take too long to fit
 _N_EDGES = 250  # with infinity and NaN, their bins fit in a byte too
-_BLOCK_ROWS = 2**14
+BLOCK_ROWS = 2**14  # few enough to copy
 
 
-def normal_scores(data: RankingData) -> np.ndarray:
+def normal_features(data: RankingData) -> np.ndarray:
     """Of the features that are numbers, as features x rows. A missing value counts as the median.
 
     There are none if X is sparse or very wide.
@@ -39,7 +39,7 @@ def normal_scores(data: RankingData) -> np.ndarray:
             for at, column in enumerate(columns):
                 bins[at, start:end] = edges[at].searchsorted(matrix[:, column])
 
-    in_parts(fill, block_offsets(features.n_rows))
+    in_parts(fill, blocks(features.n_rows, BLOCK_ROWS))
     scores = bins.view(np.int8)  # each feature's bins are overwritten by their scores
     for at, own in enumerate(edges):
         counts = reducer.total(np.bincount(bins[at, counted], minlength=len(own) + 1))[:-1]
@@ -47,11 +47,6 @@ def normal_scores(data: RankingData) -> np.ndarray:
         table = np.append(np.rint(UNIT * ndtri(middles).clip(-3, 3)), 0)
         scores[at] = table.astype(np.int8)[bins[at]]
     return scores
-
-
-def block_offsets(n_rows: int) -> np.ndarray:
-    """Where blocks of rows begin and end that are small enough to copy."""
-    return np.append(np.arange(0, n_rows, _BLOCK_ROWS), n_rows)
 
 
 def _edges(data: RankingData, sample: np.ndarray) -> np.ndarray:
