@@ -9,7 +9,9 @@ from skmlltr._candidates.learner import settled
 from skmlltr._candidates.losses import QueryLevels, SquaredError, dot
 from skmlltr._candidates.value_model import ValueModel
 from skmlltr._data.ranking_data import RankingData
+from skmlltr._data.reducer import random_keys
 from skmlltr._lightgbm.forest import Forest
+from skmlltr._lightgbm.grower import Grower
 from skmlltr._lightgbm.parameters import Parameters
 from skmlltr._support.progress import progress_bar
 from skmlltr._training.job import Job
@@ -19,6 +21,7 @@ from skmlltr._training.job import Job
 _LEAVES = 48
 _LENGTH, _SLOWEST, _FASTEST = 14.0, 0.1, 0.5  # the learning rate is the length over the trees
 _TAIL = 0.7  # standard deviations, beyond which a product's error counts as a share of its value
+_MOST_ROWS = 500_000  # on 1.5 million rows of the shop, a third gave the same gain as all
 _CLOSE_ENOUGH = 5e-4  # of the variance: far less than any model's own error
 
 
@@ -58,23 +61,35 @@ def distilled(
     job: Job, teacher: ValueModel, n_trees: int, name: str, start: np.ndarray | float = 0.0
 ) -> Student:
     """At most `n_trees` trees to add to `start`, so that it follows a teacher of spread near 1."""
-    units = Standardiser.of(job.data)
-    targets = teacher.scores - start
+    rows, sample = _sample(job.data)
+    units = Standardiser.of(sample)
+    targets = (teacher.scores - start)[rows]
     if teacher.is_product:
-        loss = SquaredError(targets, units.weights / (1 + (teacher.scores / _TAIL) ** 2), None)
+        weights = units.weights / (1 + (teacher.scores[rows] / _TAIL) ** 2)
+        loss = SquaredError(targets, weights, None)
     else:
         loss = SquaredError(targets, units.weights, units.levels)
-    grower = job.new_grower(_parameters(job, teacher, n_trees))
-    scores = grower.scores()
+    grower = sample.reducer.grower(Grower)(sample.features, _parameters(job, teacher, n_trees))
     hessian = loss.weights.astype(np.float32)
     for _ in progress_bar(range(n_trees), desc=f"compressing {name}", shown=job.verbose):
-        gradient = loss(scores[: len(targets)])[0]
+        gradient = loss(grower.scores())[0]
         if job.data.reducer.total(dot(gradient, gradient)) < _CLOSE_ENOUGH * units.n_rows:
             break
         if not grower.grow(gradient.astype(np.float32), hessian):
             break
-        scores = grower.scores()
-    return Student(grower.forest(), scores)
+    forest = grower.forest()
+    return Student(forest, job.scores_of(forest))
+
+
+def _sample(data: RankingData) -> tuple[np.ndarray | slice, RankingData]:
+    """The rows that students learn from: all, or those of random queries of a very large log."""
+    share = _MOST_ROWS / data.reducer.total(np.array(data.labels.n_rows))
+    if share >= 1:
+        return slice(None), data
+    drawn = random_keys(data.query_keys, np.random.default_rng(0)) <= share * 2.0**64
+    drawn[0] |= not drawn.any()  # a shard cannot be empty
+    rows = np.flatnonzero(drawn[data.queries.codes])
+    return rows, data.derived(Student, lambda: data.take_rows(rows))
 
 
 def _parameters(job: Job, teacher: ValueModel, n_trees: int) -> Parameters:

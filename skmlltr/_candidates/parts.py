@@ -73,7 +73,7 @@ def grow_parts(job: Job, base: Base | None, labels: Sequence[int], max_trees: in
     """The last of `labels` is the primary one."""
     units = Standardiser.of(job.data)
     n_rows = job.data.labels.n_rows
-    empty = job.new_grower().forest()
+    empty = job.empty_forest()
     teachers = {label: units.standard(value_model(job, label)) for label in labels}
     wishes = dict.fromkeys(labels, _TREES_OF_A_LIMIT) | {labels[-1]: _TREES_OF_THE_PRIMARY}
     scale = units.spread(base.scores) if base else 1.0

@@ -20,7 +20,7 @@ def log_prices(
     n_features = min(features.schema.n_features, _MOST_FEATURES)
     columns = np.setdiff1d(np.arange(n_features), list(features.schema.categories))
     sample = slice(None, None, 1 + len(rows) * n_features // _MOST_CELLS)
-    values = features.take(rows[sample]).columns(columns).astype(np.float64)
+    values = features.take(rows[sample]).dense_columns(columns).astype(np.float64)
     values[weights[sample] == 0] = np.nan  # a shard without amounts has one row of no weight
     # A value of 0, or a missing one, is read as the least that was seen, so it cannot rank high.
     positive = np.where((values > 0) & np.isfinite(values), values, np.nan)
@@ -40,7 +40,7 @@ def log_prices(
     fitted = np.full(features.n_rows, slopes[0])
     for term, slope in zip(chosen[1:], slopes[1:], strict=True):
         at = term - 1
-        column = features.columns(columns[[at]])[:, 0].astype(np.float64)
+        column = features.dense_columns(columns[[at]])[:, 0].astype(np.float64)
         fitted += slope * np.log(np.fmin(np.fmax(column, least[at]), most[at]))
     return fitted, tuple(int(columns[term - 1]) for term in chosen[1:])
 

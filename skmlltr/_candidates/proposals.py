@@ -16,11 +16,9 @@ from skmlltr._data.groups import BATCHES
 from skmlltr._support.lattice import Lattice
 from skmlltr._support.minimax import minimise_largest
 
-# The primary label's weight against 1 for the rest. Each fine step uses about 8% more of a limit.
-# From a weight of 0.6 that can be a point of the measure, so there are steps halfway between.
-_FINE = np.geomspace(0.02, 3, 88)
-_HALFWAY = np.sqrt(_FINE[:-1] * _FINE[1:])
-_RUNGS = np.sort(np.concatenate([_FINE, _HALFWAY[_HALFWAY > 0.6], np.geomspace(3.5, 30, 8)]))
+# The primary label's weight against 1 for the rest, from 0.02 to 45. The mix turns through a right
+# angle in steps that grow, so that a tight limit is spent about as fully as a loose one.
+_RUNGS = np.tan(np.linspace(0.11, 1, 125, endpoint=False) ** 2 * np.pi / 2)
 _RAMP = 0.25  # the rung by which the limited label's own model has its full share
 _OWN_SHARE = 0.4  # beside the base. From 0.25 to 0.5, the gain moved by under 2% of itself
 _CLEARLY = 2.0  # standard errors
@@ -72,9 +70,14 @@ def _base_leads(mixer: Mixer, goal: Goal) -> bool:
         return False
     base, _, primary = np.eye(3)
     evaluation = replace(mixer.evaluation(), rankings=list(map(mixer.measured, (base, primary))))
-    check = Check(Limit("max_drop", goal.primary, 0), every_segment(evaluation.sample), reference=1)
-    estimate = check.slack(evaluation, evaluation.everywhere([0])).estimate
-    return bool(estimate.mean[0] > _CLEARLY * estimate.standard_error[0])
+    return _lead(evaluation, goal.primary, 0, 1) > _CLEARLY
+
+
+def _lead(evaluation: Evaluation, label: str, one: int, other: int, unfair: float = 0.0) -> float:
+    """By how many standard errors one ranking beats the other, after taking off an unfair part."""
+    check = Check(Limit("max_drop", label, 0), every_segment(evaluation.sample), reference=other)
+    estimate = check.slack(evaluation, evaluation.everywhere([one])).estimate
+    return float((estimate.mean[0] - unfair) / (estimate.standard_error[0] or np.inf))
 
 
 def _ladder(mixer: Mixer, goal: Goal, own: np.ndarray, primary: np.ndarray) -> list[np.ndarray]:
@@ -105,8 +108,7 @@ def _own_share(mixer: Mixer, goal: Goal, base: np.ndarray, own: np.ndarray) -> t
     rankings = [mixer.measured((1 - share) * base + share * own) for share in shares]
     evaluation = replace(mixer.evaluation(), rankings=rankings)
     sample = evaluation.sample
-    level = Limit("max_drop", goal.limited[0], 0)
-    position = level.axis(sample.labels)
+    position = sample.labels.index(goal.limited[0])
     # A floor or a cap is judged without the base's flattery, so that must not count here either.
     flattery = np.array([totals.flattery[:, position].sum() for totals in rankings])
     flattery *= sample.axes[position].sign / sample.weights[:, position, :BATCHES].sum()
@@ -114,11 +116,7 @@ def _own_share(mixer: Mixer, goal: Goal, base: np.ndarray, own: np.ndarray) -> t
         flattery[:] = 0
 
     def lead(one: int, other: int) -> float:
-        """In standard errors."""
-        check = Check(level, every_segment(sample), reference=other)
-        estimate = check.slack(evaluation, evaluation.everywhere([one])).estimate
-        honest = estimate.mean[0] - flattery[one] + flattery[other]
-        return float(honest / (estimate.standard_error[0] or np.inf))
+        return _lead(evaluation, goal.limited[0], one, other, flattery[one] - flattery[other])
 
     best = max((0, 2), key=lambda alone: lead(alone, 1))
     best = best if lead(best, 1) > _CLEARLY else 1

@@ -174,7 +174,7 @@ class Features:
     def take(self, rows: np.ndarray) -> "Features":
         return Features(self.whole, self.schema, rows if self.rows is None else self.rows[rows])
 
-    def columns(self, chosen: np.ndarray) -> np.ndarray:
+    def dense_columns(self, chosen: np.ndarray) -> np.ndarray:
         """Some features, as a dense matrix."""
         if isinstance(self.whole, np.ndarray) and self.rows is not None:
             return np.asarray(self.whole[np.ix_(self.rows, chosen)])

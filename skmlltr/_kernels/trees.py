@@ -62,12 +62,12 @@ def add_trees(
 def _divide(
     rows: np.ndarray,
     aside: np.ndarray,
-    start: int,
-    end: int,
+    start: np.uint64,
+    end: np.uint64,
     columns: np.ndarray,
     split: np.record,
     words: np.ndarray,
-) -> int:
+) -> np.uint64:
     """Move the rows that go left to the start of this run, and return where the others begin."""
     values = columns[split.column]
     n_codes = 32 * split.n_words

@@ -146,7 +146,7 @@ def _feature_terms(
     places = scores_of(booster, features)
     terms = [places, np.abs(places)]
     leading = np.argsort(-booster.feature_importance("gain"), kind="stable")[:_N_FEATURES]
-    for column in features.columns(leading).T:
+    for column in features.dense_columns(leading).T:
         edges = np.sort(column)[:: -(-len(rows) // _N_QUANTILES)]
         levels = ndtri((np.arange(len(edges) + 1) + 0.5) / (len(edges) + 1))
         terms.append(levels[edges.searchsorted(column)])

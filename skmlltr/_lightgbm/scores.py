@@ -23,8 +23,8 @@ _BLOCK_ROWS = 2048  # so that a block's columns stay in the second-level cache
 def scores_of(model: lightgbm.Booster | Forest, features: Features) -> np.ndarray:
     forest = model if isinstance(model, Forest) else Forest.of(model)
     if any(tree.get("is_linear") == "1" for tree in forest.trees):
-        options = {"raw_score": True, "num_threads": current_threads()}
-        return np.asarray(forest.booster().predict(features.matrix, **options))
+        booster = forest.booster()
+        return np.asarray(booster.predict(features.matrix, num_threads=current_threads()))
     return np.asarray(scores_under(forest, forest.numbers("leaf_value")[np.newaxis], features)[0])
 
 
@@ -40,7 +40,7 @@ def scores_under(forest: Forest, leaf_values: np.ndarray, features: Features) ->
     def fill(first: int, last: int, offsets: np.ndarray) -> None:
         waiting = np.empty((most_leaves, 3), dtype=np.int64)
         for start, end in pairwise(offsets[first : last + 1]):
-            columns = features.take(np.arange(start, end)).columns(used)
+            columns = features.take(np.arange(start, end)).dense_columns(used)
             columns = np.array(columns.T, dtype=np.float64, order="C")
             columns[np.abs(columns) <= ZERO] = 0
             own = np.zeros((len(scores), end - start))

@@ -65,10 +65,13 @@ class Job:
         """The parameters that depend on a tree's label weights."""
         return self.label_settings.mixed(alpha) if self.label_settings else {}
 
-    def new_grower(self, parameters: Parameters | None = None) -> Grower:
+    def new_grower(self) -> Grower:
         validation = self.validation.features if self.validation else None
-        grower = self.data.reducer.grower(Grower)
-        return grower(self.data.features, parameters or self.parameters, validation)
+        return self.data.reducer.grower(Grower)(self.data.features, self.parameters, validation)
+
+    def empty_forest(self) -> Forest:
+        """A model of these features without trees."""
+        return self.data.reducer.grower(Grower)(self.data.features, self.parameters).forest()
 
     def scores_of(self, model: lightgbm.Booster | Forest) -> np.ndarray:
         """Those of the training rows, and then of any validation rows."""

@@ -262,7 +262,7 @@ class FrontRanker(BaseRanker):
         units = Standardiser.of(job.data)
         teachers = [units.standard(value_model(job, label)) for label in labels]
 
-        forest, settings, scale = job.new_grower().forest(), job.chosen, 1.0
+        forest, settings, scale = job.empty_forest(), job.chosen, 1.0
         leaf_values = [np.empty((len(lattice.points), 0))]
         alphas = [np.empty((0, len(labels)))]
         if paired.any():

@@ -5,9 +5,10 @@ import pytest
 from scipy.special import expit
 
 from skmlltr import FrontRanker, GuardrailRanker, LSRanker
+from skmlltr._candidates import distilling
 from skmlltr._candidates.losses import Gamma, Logistic, QueryLevels, SquaredError
 from skmlltr._candidates.prices import log_prices
-from skmlltr._candidates.value_model import value_model
+from skmlltr._candidates.value_model import ValueModel, value_model
 from skmlltr._data.features import Features
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.reducer import LOCAL
@@ -130,3 +131,16 @@ def test_an_automatic_front_adds_an_amounts_expected_value_by_its_weight():
     assert earned(second) > 0.97 * earned(CHANCE * X["price"])
     assert front.n_iter_ == front.booster_.num_trees() == len(front.history_["alpha"]) <= 200
     assert front.train_costs_ == pytest.approx(lambdamart_cost(y, front.predict(X), qid=QID))
+
+
+def test_a_student_of_a_large_log_learns_from_queries_all_over_it(monkeypatch):
+    monkeypatch.setattr(distilling, "_MOST_ROWS", N_ROWS // 4)
+    by_price = X.sort_values("price")  # so the first rows would teach nothing about the last
+    data = RankingData.read(REVENUE, QID, Features.learn(by_price, None, None))
+    job = _settings.job(GuardrailRanker(random_state=0, n_jobs=1), data, None, None)
+    truth = (by_price["appeal"] * np.sign(by_price["price"] - 20)).to_numpy()
+    student = distilling.distilled(job, ValueModel(truth), 40, "truth")
+    n_rows = student.forest.numbers("internal_count")[0]
+    assert n_rows == pytest.approx(N_ROWS / 4, rel=0.2)
+    assert correlation(student.scores, truth) > 0.97
+    np.testing.assert_array_equal(student.scores, student.forest.booster().predict(by_price))

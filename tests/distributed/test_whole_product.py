@@ -280,3 +280,12 @@ def test_a_checkpoint_serves_only_its_own_fit(log, tmp_path):
     path.write_bytes(kept)
     options = {"labels": LABELS, "features": FEATURES, "client": Threads(), "checkpoint": path}
     assert_same(fit(clone(ranker), lazy(log, 5), **options), local(ranker, log), log)
+
+
+def test_students_of_a_large_log_learn_from_the_sample_of_one_process(log, monkeypatch):
+    ranker = GuardrailRanker(**GUARDED, **EXACT)
+    from_all = local(ranker, log)
+    monkeypatch.setattr("skmlltr._candidates.distilling._MOST_ROWS", len(log) // 3)
+    here = local(ranker, log)
+    assert (here.predict(log[FEATURES]) != from_all.predict(log[FEATURES])).any()
+    assert_same(shared(ranker, log), here, log)

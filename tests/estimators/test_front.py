@@ -147,7 +147,7 @@ def test_the_front_is_as_good_as_separate_fits(front):
 
 @pytest.mark.parametrize(("n_labels", "n_anchors"), [(2, 5), (3, 10), (4, 20), (5, 35)])
 def test_predict_front_agrees_with_at(monkeypatch, n_labels, n_anchors):
-    monkeypatch.setattr("skmlltr._lightgbm.leaves._LEAVES_AT_ONCE", 10_000)
+    monkeypatch.setattr("skmlltr._lightgbm.scores._BLOCK_ROWS", 500)
     y = ALL.assign(rating=X["rating"]).iloc[:, :n_labels]
     front = fit(y=y, n_estimators=5)
     scores = front.predict_front(X)
