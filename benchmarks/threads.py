@@ -15,6 +15,7 @@ from unittest import mock
 from benchmarks._data import mslr_shaped
 from skmlltr import LSRanker
 from skmlltr._kernels import openmp
+from skmlltr._support.errors import collected_warnings
 from skmlltr.datasets import make_shop_search
 
 
@@ -30,7 +31,8 @@ def busy_neighbour():
 def seconds(data, n_jobs=2):
     X, y, qid = data
     start = time.perf_counter()
-    LSRanker(n_jobs=n_jobs, random_state=0).fit(X, y, qid=qid)
+    with collected_warnings():  # in MSLR, a count of clicks gives the dwell time away
+        LSRanker(n_jobs=n_jobs, random_state=0).fit(X, y, qid=qid)
     return time.perf_counter() - start
 
 

@@ -13,6 +13,7 @@ from skmlltr.cli._log import Log
 from skmlltr.cli._measuring import difference_lines
 from skmlltr.cli._terminal import digits, figure, table, title
 from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._for_commands import raw_scores
 from skmlltr.estimators._positions import fitted_bias
 from skmlltr.estimators._settings import fitted_measures, training_part
 from skmlltr.metrics._judge import Judge, Row
@@ -36,7 +37,7 @@ def measured(ranker: BaseRanker, logs: Mapping[str, Log]) -> ByLabel:
     found: ByLabel = {}
     for part, log in logs.items():
         scoring = judge_for(ranker, data_of(ranker, log)).scoring
-        own, ndcgs = scoring(ranker.predict(log.features)).reshape(2, -1)
+        own, ndcgs = scoring(raw_scores(ranker, log.features)).reshape(2, -1)
         found |= {part: own, f"{part}_ndcg": ndcgs}
     return found
 
@@ -86,7 +87,7 @@ def _uncertified_gains(ranker: BaseRanker, log: Log, is_held_out: bool) -> list[
     if held_out.any():
         data = data.side(held_out[data.queries.codes])
     judge = judge_for(ranker, data)
-    figures = judge.scoring.figures(ranker.predict(data.features))
+    figures = judge.scoring.figures(raw_scores(ranker, data.features))
     return [
         {"reference": name, "held_out": held_out.any()} | row
         for name, scores in zip(data.reference_names, data.references, strict=True)

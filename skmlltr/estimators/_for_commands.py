@@ -12,6 +12,7 @@ from skmlltr._certify.goal import Goal
 from skmlltr._data.features import Features
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
+from skmlltr._kernels.jit import threads
 from skmlltr._lightgbm.scores import scores_of
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._check import evaluated
@@ -39,6 +40,12 @@ def columns_of(ranker: BaseRanker) -> dict[str, Any]:
     """The roles of a file's columns that were saved with the model, by their options' names."""
     segment = vars(ranker).get("_segment_column")
     return {"segment": [segment] if segment else []} | vars(ranker).get("_columns", {})
+
+
+def raw_scores(ranker: BaseRanker, X: Table) -> np.ndarray:
+    """They rank as those of `predict` do, and take a fraction of its time on a whole log."""
+    with threads(ranker.n_jobs):
+        return scores_of(ranker.booster_, ranker._features(X))
 
 
 def front_evaluator(front: FrontRanker, **arguments: Table) -> Callable[[Goal], Evaluation]:

@@ -35,6 +35,7 @@ from skmlltr.cli.tables.options import FileOptions
 from skmlltr.cli.tables.targets import targets
 from skmlltr.cli.tables.values import numbers
 from skmlltr.estimators._base import BaseRanker
+from skmlltr.estimators._for_commands import raw_scores
 from skmlltr.estimators._positions import examined, fitted_bias
 from skmlltr.estimators._settings import Settings
 from skmlltr.metrics._judge import Judge, Row
@@ -104,7 +105,7 @@ def evaluate(
     reader = next(iter(rankers.values()), None)
     X = prediction_features(rows, roles.features) if reader is None else features(reader, rows)
     log = Log(rows, roles, X, targets(rows, roles))
-    scored = {name: ranker.predict(features(ranker, rows)) for name, ranker in rankers.items()}
+    scored = {name: raw_scores(ranker, features(ranker, rows)) for name, ranker in rankers.items()}
     scored |= {name: _scores(rows, name, warn=not qrels) for name in score_columns}
     baseline = _baseline(baseline, [*given.references, *scored])
     if roles.segment or time:

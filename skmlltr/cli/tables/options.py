@@ -13,6 +13,7 @@ from skmlltr.cli._options import panel
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.formats import FORMATS
 from skmlltr.cli.tables.joining import read_files
+from skmlltr.estimators._for_commands import raw_scores
 
 _file = panel("File, where it cannot be detected")
 Validation = Annotated[
@@ -41,7 +42,7 @@ class FileOptions:
             if name in table:
                 raise ValueError(f"{name!r} names both a model and a column. Rename the model.")
             try:
-                scores = model.predict(features(model, table))
+                scores = raw_scores(model, features(model, table))
             except ValueError as error:
                 raise ValueError(f"--reference-model {name}: {error}") from None
             with warnings.catch_warnings(action="ignore", category=pd.errors.PerformanceWarning):
