@@ -33,11 +33,11 @@ def described(
     n_rows = job.data.labels.n_rows
     if scores is None:
         scores = job.scores_of(booster)
-    costs = job.objective.evaluate(scores[:n_rows])
+    costs = job.objective.costs(scores[:n_rows])
     counts = np.unique(np.linspace(min(n_trees, 1), n_trees, _POINTS).round().astype(int))
     sample = _sample(job.data, job.rng)
     objective = Objective(sample, job.objective.measures, job.objective.loss)
-    path = list(map(objective.evaluate, _scores_after(booster, sample, counts)))
+    path = list(map(objective.costs, _scores_after(booster, sample, counts)))
     history = {"cost": _ending_at(costs, path, counts), "alpha": alphas}
     if job.validation is not None and job.stopping.validation is not None:
         sample = _sample(job.validation, job.rng)

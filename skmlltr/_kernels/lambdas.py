@@ -21,7 +21,7 @@ from skmlltr._kernels.lanes import (
     total,
 )
 from skmlltr._kernels.ordering import room_for
-from skmlltr._kernels.ties import average_discounts, cut_tie_cost
+from skmlltr._kernels.ties import average_discounts
 
 _REBASE_MARGIN = 8.0  # how far a row may lie below the one that exponentials are relative to
 _NEGLIGIBLE_MARGIN = -60.0  # below this, products with the exponential would be subnormal
@@ -44,8 +44,7 @@ def lambdas(
     table[_SHARED_ROWS + _DISCOUNT :: _LABEL_ROWS] = discounts[:, :room]
     table[_SHARED_ROWS + _NOISY_DISCOUNT :: _LABEL_ROWS] = discounts[:, :room]
     table[_SHARED_ROWS + _WIDTH :: _LABEL_ROWS] = 1
-    scratch = np.empty((3, room + 1)), np.empty(room, dtype=np.uint32), np.empty(len(discounts))
-    _lambdas(first, last, offsets, *arguments, table, np.empty(room), *scratch)
+    _lambdas(first, last, offsets, *arguments, table, np.empty(room), np.empty(len(discounts)))
 
 
 @kernel()
@@ -64,19 +63,20 @@ def _lambdas(
     normalize: bool | None,
     derivatives: np.ndarray,
     costs: np.ndarray,
+    cut_ties: np.ndarray,
     table: np.ndarray,
     ranked: np.ndarray,
-    tie_sums: np.ndarray,
-    tie_order: np.ndarray,
     total_pull: np.ndarray,
 ) -> None:
-    """Fill `derivatives`, in the order of `ranked_rows`, and `costs`. What follows is scratch.
+    """Fill `derivatives` (in the order of `ranked_rows`), `costs` and `cut_ties`.
 
     `gains` (labels x rows) are divided by their query's norm, and 0 is the least of each query.
     A pair counts by the product of its rows' `widths`, if there are any. `weights` and `costs` are
     queries x labels. Derivatives take tied rows in their given order, as LightGBM's do, and weigh
     a pair by the rows' `noisy_ranks`, if there are any. Costs average over the orders of ties.
-    `normalize` is True or None, under which numba does not compile that part.
+    They leave out a tie that the truncation cuts: `cut_ties` is the rank at which that starts.
+    `normalize` is True or None, under which numba does not compile that part. The
+    arguments from `table` on are scratch.
     """
     n_labels = len(gains)
     weighted = widths.size > 0
@@ -90,9 +90,10 @@ def _lambdas(
                 ranked[j] = scores[ranked_rows[start + np.uint64(j)]]
                 tied |= j > 0 and ranked[j] == ranked[j - 1]
             table[_RANK, j] = j if j < size else 0  # the padding is below no row, so in no pair
-        cut_tie = truncation  # where a tie starts that reaches past the truncation
+        cut_tie = truncation
         while truncation < size and cut_tie and ranked[cut_tie - 1] == ranked[truncation]:
             cut_tie -= 1
+        cut_ties[query] = cut_tie
 
         for label in range(n_labels):
             own = _SHARED_ROWS + label * _LABEL_ROWS
@@ -128,19 +129,11 @@ def _lambdas(
                 cost = _add_pairs(table, own, i, size, weighted, noisy, tied)
                 if i < cut_tie:
                     costs[query, label] += cost
-                elif i == cut_tie:
-                    costs[query, label] += cut_tie_cost(
-                        ranked, i, size, truncation, table[own + _GAIN], table[own + _WIDTH],
-                        table[own + _DISCOUNT], table[own + _TIE_DISCOUNT],
-                        table[own + _TIE_GAP, i], table[_LOSS_RIGHT], table[_LOSS_WRONG], tie_sums,
-                        tie_order,
-                    )  # fmt: skip
                 if normalize is not None:
                     total_pull[label] += 2 * sigmoid * _absolute_pull(table, own, i, size)
 
         for label in range(n_labels):
             own = _SHARED_ROWS + label * _LABEL_ROWS
-            costs[query, label] *= weights[query, label]
             scale = weights[query, label] * sigmoid
             if normalize is not None and total_pull[label] > 0:
                 scale *= np.log1p(total_pull[label]) / (np.log(2) * total_pull[label])

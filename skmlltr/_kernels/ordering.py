@@ -45,7 +45,7 @@ def _rank(
         for i in range(size):
             values[i] = scores[rows[start + i]]
         if size > _LONGEST_COUNTED:
-            rank_order(values, size, order)
+            _order_by_sorting(values, size, order)
         else:
             _order_by_counting(values, size, order, counts)
             _insertion_sort(values, size, order, 1)  # parts the values that only float32 ties
@@ -77,7 +77,7 @@ def _order_by_counting(
 
 
 @kernel(inline="always")
-def rank_order(values: np.ndarray, size: int, order: np.ndarray) -> None:
+def _order_by_sorting(values: np.ndarray, size: int, order: np.ndarray) -> None:
     """Fill `order` with the indices of `values[:size]`, largest first, ties in their order.
 
     This is Shell's sort, which needs no memory and compiles several times faster than NumPy's.

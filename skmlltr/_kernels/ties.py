@@ -5,18 +5,8 @@ import math
 import numpy as np
 
 from skmlltr._kernels.jit import kernel
-from skmlltr._kernels.ordering import rank_order
 
 _LOSS_OF_A_TIE = math.log(2)
-
-
-@kernel(inline="always")
-def _tie_end(ranked: np.ndarray, start: int, size: int) -> int:
-    """The first rank after `start` with another score."""
-    end = start + 1
-    while end < size and ranked[end] == ranked[start]:
-        end += 1
-    return end
 
 
 @kernel(inline="always")
@@ -34,7 +24,9 @@ def average_discounts(
     """
     start = 0
     while start < size:
-        end = _tie_end(ranked, start, size)
+        end = start + 1
+        while end < size and ranked[end] == ranked[start]:
+            end += 1
         count = end - start
         mean = np.float64(discounts[start])
         gap = 0.0
@@ -53,53 +45,66 @@ def average_discounts(
             start += 1
 
 
-@kernel(inline="always")
-def cut_tie_cost(
-    ranked: np.ndarray,
-    start: int,
-    size: int,
-    truncation: int,
+@kernel()
+def add_tie_costs(
+    first: int,
+    last: int,
+    offsets: np.ndarray,
+    ranked_rows: np.ndarray,
+    rows_by_gain: np.ndarray,
+    scores: np.ndarray,
     gains: np.ndarray,
     widths: np.ndarray,
-    discounts: np.ndarray,
+    sums: np.ndarray,
+    sigmoid: float,
+    truncation: int,
+    first_ranks: np.ndarray,
     means: np.ndarray,
-    gap: float,
-    loss_right: np.ndarray,
-    loss_wrong: np.ndarray,
-    scratch: np.ndarray,
-    order: np.ndarray,
-) -> float:
-    """One label's cost of the tie that the truncation cuts, within it and with the rows below.
+    costs: np.ndarray,
+) -> None:
+    """Add one label's cost of each tie from `first_ranks` on, within it and with the rows below.
 
-    Any of its rows may rank above the cut, and it may hold a whole query. So its gains are
-    sorted and summed, where pairing them would take quadratic time.
+    A row that ties with no other is a tie of one. `sums` are those of the first n discounts, and
+    `means` is scratch for each row. A tie may hold a whole query, so its gains are summed in
+    falling order, where pairing them would take quadratic time.
     """
-    end = _tie_end(ranked, start, size)
-    count = end - start
-    tied = scratch[0]
-    sums = scratch[1]  # of the n largest gains
-    sizes = scratch[2]  # their widths
-    cost = above_cut = sums[0] = sizes[0] = 0.0
-    for i in range(count):
-        tied[i] = gains[start + i]
-        if start + i < truncation:
-            above_cut += discounts[start + i]
-    rank_order(tied, count, order)
-    for i in range(count):
-        gain = tied[order[i]]
-        width = widths[start + order[i]]
-        cost += _LOSS_OF_A_TIE * gap * width * (sums[i] - sizes[i] * gain)
-        sums[i + 1] = sums[i] + width * gain
-        sizes[i + 1] = sizes[i] + width
-    for j in range(end, size):
-        larger = 0
-        span = count + 1
-        while span > 1:  # a binary search for the number of tied gains above this one
-            half = span // 2
-            larger += half * (tied[order[larger + half - 1]] > gains[j])
-            span -= half
-        right = sums[larger] - sizes[larger] * gains[j]
-        wrong = (sizes[count] - sizes[larger]) * gains[j] - (sums[count] - sums[larger])
-        weight = (above_cut - (truncation - start) * np.float64(means[j])) / count
-        cost += weight * widths[j] * (right * loss_right[j] + wrong * loss_wrong[j])
-    return cost
+    for query in range(first, last):
+        rows = ranked_rows[offsets[query] : offsets[query + 1]]
+        end = len(rows) if first_ranks[query] < truncation else 0
+        while end > first_ranks[query]:  # from the last tie, so the means below each are known
+            level = scores[rows[end - 1]]
+            start = end
+            tie_width = tie_gain = gap = 0.0
+            while start == end or (start and scores[rows[start - 1]] == level):
+                start -= 1
+                width = widths[rows[start]] if widths.size else 1.0
+                tie_width += width
+                tie_gain += width * gains[rows[start]]
+                if start < truncation:
+                    discount = sums[start + 1] - sums[start]
+                    gap += discount * (end - 1 - start) - (sums[end] - sums[start + 1])
+            count = end - start
+            for rank in range(start, end):
+                means[rows[rank]] = (sums[end] - sums[start]) / count
+            cut = end if end < truncation else truncation
+            end = start
+            if start >= truncation:
+                continue
+
+            larger_width = larger_gain = 0.0
+            for row in rows_by_gain[offsets[query] : offsets[query + 1]]:
+                width = widths[row] if widths.size else 1.0
+                right = larger_gain - larger_width * gains[row]
+                if scores[row] == level:
+                    if right:
+                        costs[query] += (
+                            _LOSS_OF_A_TIE * width * right * gap / (count * (count - 1) / 2)
+                        )
+                    larger_width += width
+                    larger_gain += width * gains[row]
+                elif scores[row] < level:
+                    wrong = right + tie_width * gains[row] - tie_gain
+                    margin = sigmoid * (level - scores[row])
+                    loss = (right + wrong) * math.log1p(math.exp(-margin)) + wrong * margin
+                    swap = (sums[cut] - sums[start] - (cut - start) * means[row]) / count
+                    costs[query] += width * swap * loss

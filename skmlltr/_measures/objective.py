@@ -12,6 +12,7 @@ from skmlltr._kernels.blending import blend, inner_products
 from skmlltr._kernels.jit import blocks, in_parts
 from skmlltr._kernels.lambdas import lambdas
 from skmlltr._kernels.ordering import ranked_rows
+from skmlltr._kernels.ties import add_tie_costs
 from skmlltr._measures.reading import Measures
 from skmlltr._measures.stack import Stack, stacks
 from skmlltr._support.names import listed
@@ -53,11 +54,35 @@ class _Pass:
         noisy_ranks = np.empty(len(noise), dtype=np.uint32)
         if noise.size:
             noisy_ranks[ranked_rows(stack.offsets, stack.rows, scores + noise)] = self._ranks
+        cut_ties = np.empty(len(self.costs), dtype=np.int64)
         in_parts(
             lambdas, stack.offsets, stack.discounts, self.ranked_rows, noisy_ranks, scores,
             stack.gains, stack.widths, self.weights, float(loss.sigmoid), truncation,
-            bool(loss.normalize) or None, self.derivatives, self.costs,
+            bool(loss.normalize) or None, self.derivatives, self.costs, cut_ties,
         )  # fmt: skip
+        if cut_ties.min() < truncation:
+            self.costs += self.tie_costs(scores, self.ranked_rows, loss, truncation, cut_ties)
+
+    def tie_costs(
+        self,
+        scores: np.ndarray,
+        ranked: np.ndarray,
+        loss: Loss,
+        truncation: int,
+        first_ranks: np.ndarray,
+    ) -> np.ndarray:
+        """Queries x labels: the cost of the pairs whose upper row is at `first_ranks` or below."""
+        stack = self.stack
+        costs = np.zeros((len(stack.labels), len(first_ranks)))
+        scratch = np.empty(len(scores))
+        for at, discounts in enumerate(stack.discounts):
+            sums = np.append(0, discounts.cumsum(dtype=np.float64))
+            in_parts(
+                add_tie_costs, stack.offsets, ranked, stack.rows_by_gain[at], scores,
+                stack.gains[at], stack.widths[at], sums, float(loss.sigmoid), truncation,
+                first_ranks, scratch, costs[at],
+            )  # fmt: skip
+        return costs.T
 
     @cached_property
     def _ranks(self) -> np.ndarray:
@@ -105,10 +130,20 @@ class Objective:
         """Each label's cost. `gram` and `derivatives` then refer to these scores."""
         for own in self._passes:
             own.run(scores, self.noise, self.loss, self._truncation)
-        costs = self._mean([own.costs for own in self._passes])
+        costs = self._mean([own.costs * own.weights for own in self._passes])
         if not np.isfinite(costs).all():
             raise FloatingPointError("The scores are too large for their cost to be computed.")
         return costs
+
+    def costs(self, scores: np.ndarray) -> np.ndarray:
+        """As `evaluate`, for a fit that can do without derivatives and the time to compile them."""
+        from_the_top = np.zeros(len(self.weights), dtype=np.int64)
+        by_pass = []
+        for own in self._passes:
+            ranked = ranked_rows(own.stack.offsets, own.stack.rows, scores)
+            costs = own.tie_costs(scores, ranked, self.loss, self._truncation, from_the_top)
+            by_pass.append(costs * own.weights)
+        return self._mean(by_pass)
 
     @cached_property
     def reference_costs(self) -> np.ndarray | None:

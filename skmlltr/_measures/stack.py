@@ -25,6 +25,7 @@ class Stack:
     labels: list[int]
     offsets: np.ndarray  # where each query starts in `rows`
     rows: np.ndarray  # those that are known, query after query
+    rows_by_gain: np.ndarray  # labels x `rows`, with each query's in falling order of gain
     gains: np.ndarray  # labels x all rows: above their query's least, and over its norm
     widths: np.ndarray  # labels x all rows, or x none if every row counts alike
     discounts: np.ndarray  # labels x ranks
@@ -41,6 +42,7 @@ class Stack:
             offsets = np.append(0, np.bincount(queries.codes[rows], None, len(queries)).cumsum())
 
         gains = np.empty((len(labels), len(known)), dtype=np.float32)
+        rows_by_gain = np.empty((len(labels), len(rows)), dtype=rows.dtype)
         weighted = data.labels.widths.size or data.labels.propensities.keys() & labels
         widths = np.ones((len(labels), len(known) if weighted else 0), dtype=np.float32)
         discounts = np.empty((len(labels), padded(int(queries.sizes.max()))))
@@ -56,13 +58,15 @@ class Stack:
             if listing.widths.size:
                 widths[at] = listing.widths
             mean_gaps = _mean_discount_gaps(discounts[at], truncation)[np.diff(offsets)]
-            untrained[:, at] = np.log(2) * _summed_gain_gaps(listing, offsets, rows) * mean_gaps
-        return cls(labels, offsets, rows, gains, widths, discounts.astype(np.float32), untrained)
+            rows_by_gain[at] = ranked_rows(offsets, rows, listing.gains)
+            gain_gaps = _summed_gain_gaps(listing, offsets, rows_by_gain[at])
+            untrained[:, at] = np.log(2) * gain_gaps * mean_gaps
+        discounts = discounts.astype(np.float32)
+        return cls(labels, offsets, rows, rows_by_gain, gains, widths, discounts, untrained)
 
 
 def _summed_gain_gaps(listing: Listing, offsets: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Over each query's pairs: a gain counts for each row below it, and against each above."""
-    rows = ranked_rows(offsets, rows, listing.gains)
+    """Over each query's pairs. A gain counts for each row after it, and against each before."""
     codes = listing.queries.codes[rows]
     widths = listing.widths[rows] if listing.widths.size else np.ones(len(rows))
     before = np.append(0, widths.cumsum(dtype=np.float64))

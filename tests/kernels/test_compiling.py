@@ -9,7 +9,10 @@ import numba
 import pytest
 from numba.core import event
 
+from skmlltr import GuardrailRanker
 from skmlltr._kernels import jit
+from skmlltr._support.errors import collected_warnings
+from skmlltr.datasets import make_shop_search
 
 SOURCE = """
 from skmlltr._kernels.jit import kernel
@@ -76,3 +79,13 @@ def test_garbage_is_collected_again_after_compiling_even_if_that_fails(load):
     with pytest.raises(numba.TypingError):
         double(None)
     assert gc.isenabled()
+
+
+def test_a_guardrail_does_not_compile_the_kernel_of_derivatives(monkeypatch):
+    monkeypatch.setattr("skmlltr._kernels.lambdas._lambdas", None)
+    X, y, qid = make_shop_search(60, random_state=0)
+    y = y[["relevance", "revenue"]]
+    ranker = GuardrailRanker(primary="revenue", max_drop={"relevance": 0.5}, n_estimators=4)
+    with collected_warnings():
+        ranker.fit(X, y, qid=qid)
+    assert (ranker.train_costs_ > 0).all()

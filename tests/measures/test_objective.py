@@ -82,6 +82,7 @@ def reference(gains, scores, qid, weights=None, **settings):
 def assert_matches(gains, scores, qid, weights=None, **settings):
     costs, gradients, hessians = reference(gains, scores, qid, weights, **settings)
     objective = objective_of(gains, qid, weights, **settings)
+    assert_allclose(objective.costs(scores), costs, rtol=1e-4, atol=1e-20)
     assert_allclose(objective.evaluate(scores), costs, rtol=1e-4, atol=1e-20)
     for label, one_hot in enumerate(np.eye(len(gains))):
         gradient, hessian = objective.derivatives(one_hot)
@@ -195,3 +196,20 @@ def test_threads_change_no_bit():
             costs = objective.evaluate(scores)
             results.append(np.hstack([costs, *objective.gram(), *objective.derivatives(costs)]))
     assert_array_equal(*results)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_costs_without_derivatives_allow_for_row_weights_and_unknown_labels(seed):
+    gains, qid, rng = sample(seed, [3, 45, 70, 1])
+    gains[1:][rng.random(gains[1:].shape) < 0.2] = np.nan
+    weights = rng.uniform(0.2, 3, len(qid))
+    data = RankingData.read(gains.T, qid, sample_weight=weights, missing_labels="unknown")
+    objective = Objective(data, (Ndcg(10),) * len(gains), Loss())
+    scores = rng.normal(size=len(qid)).round(1)
+    assert_allclose(objective.costs(scores), objective.evaluate(scores), rtol=1e-4)
+
+
+def test_a_score_of_nan_below_a_cut_tie_is_an_error():
+    objective = objective_of(np.arange(40.0)[np.newaxis] % 3, np.zeros(40))
+    with pytest.raises(FloatingPointError):
+        objective.evaluate(np.append(np.zeros(39), np.nan))
