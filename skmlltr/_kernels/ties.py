@@ -28,7 +28,7 @@ def average_discounts(
         while end < size and ranked[end] == ranked[start]:
             end += 1
         count = end - start
-        mean = np.float64(discounts[start])
+        mean = float(discounts[start])
         gap = 0.0
         if count > 1:
             below = 0.0
@@ -91,19 +91,19 @@ def add_tie_costs(
             if start >= truncation:
                 continue
 
-            larger_width = larger_gain = 0.0
+            within_tie = _LOSS_OF_A_TIE * gap / (count * (count - 1) / 2) if gap else 0.0
+            larger_width = larger_gain = 0.0  # of the tie's rows so far
             for row in rows_by_gain[offsets[query] : offsets[query + 1]]:
+                if scores[row] > level:
+                    continue
                 width = widths[row] if widths.size else 1.0
                 right = larger_gain - larger_width * gains[row]
+                wrong = right + tie_width * gains[row] - tie_gain
                 if scores[row] == level:
-                    if right:
-                        costs[query] += (
-                            _LOSS_OF_A_TIE * width * right * gap / (count * (count - 1) / 2)
-                        )
+                    costs[query] += width * right * within_tie
                     larger_width += width
                     larger_gain += width * gains[row]
-                elif scores[row] < level:
-                    wrong = right + tie_width * gains[row] - tie_gain
+                elif right or wrong:
                     margin = sigmoid * (level - scores[row])
                     loss = (right + wrong) * math.log1p(math.exp(-margin)) + wrong * margin
                     swap = (sums[cut] - sums[start] - (cut - start) * means[row]) / count
