@@ -19,7 +19,9 @@ from skmlltr._training.job import Job
 # The targets have no noise, so trees can be large and steps long. Chosen on other splits of the
 # first four cases in docs/held-out.md.
 _LEAVES = 48
-_LENGTH, _SLOWEST, _FASTEST = 14.0, 0.1, 0.5  # the learning rate is the length over the trees
+_LENGTH = 14.0  # the learning rate times the trees
+_SLOWEST_RATE = 0.1
+_FASTEST_RATE = 0.5
 _TAIL = 0.7  # standard deviations, beyond which a product's error counts as a share of its value
 _MOST_ROWS = 500_000  # on 1.5 million rows of the shop, a third gave the same gain as all
 _CLOSE_ENOUGH = 5e-4  # of the variance: far less than any model's own error
@@ -95,7 +97,7 @@ def _sample(data: RankingData) -> tuple[np.ndarray | slice, RankingData]:
 def _parameters(job: Job, teacher: ValueModel, n_trees: int) -> Parameters:
     """The user's rate and penalty are for learning from labels. The trees' size holds here too."""
     parameters = settled(job, {"num_leaves": _LEAVES, "feature_fraction": 1.0}) | {
-        "learning_rate": float(np.clip(_LENGTH / max(n_trees, 1), _SLOWEST, _FASTEST)),
+        "learning_rate": float(np.clip(_LENGTH / max(n_trees, 1), _SLOWEST_RATE, _FASTEST_RATE)),
         "lambda_l2": 0.0,
         "extra_trees": False,
         "max_delta_step": 0,

@@ -1,7 +1,7 @@
 """Candidates that have been evaluated, and the trees of the one that is chosen."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ from lightgbm import Booster
 
 from skmlltr._certify.certify import Choice
 from skmlltr._certify.evaluation import Evaluation
+from skmlltr._certify.goal import Goal
 from skmlltr._data.categories import encode
 from skmlltr._data.features import Schema, is_code
 from skmlltr._data.segments import Segments
@@ -66,6 +67,11 @@ class Mixes:
     weights: np.ndarray  # rankings x blocks. The first block's is 1 or 0, and a reference's are 0
     production: Sequence[Tree]
     route: Route | None
+
+    def evaluation_for(self, goal: Goal) -> Evaluation:
+        """The origin is a model of the labels that were first limited, so it serves no others."""
+        is_same = set(goal.limited) == set(self.evaluation.own_models)
+        return self.evaluation if is_same else replace(self.evaluation, origin=None)
 
     def alone(self, ranking: int) -> Booster:
         pairs = zip(self.blocks, self.weights[ranking], strict=True)

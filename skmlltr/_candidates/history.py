@@ -13,7 +13,8 @@ from skmlltr._measures.scoring import Scoring
 from skmlltr._training.job import Job
 
 # These give the shape of a curve. Every query after every tree would take as long as the fit.
-_SAMPLE_QUERIES, _POINTS = 60, 24
+_SAMPLE_QUERIES = 60
+_POINTS = 24
 
 
 def described(

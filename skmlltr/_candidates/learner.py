@@ -13,10 +13,17 @@ from skmlltr._support.progress import progress_bar
 from skmlltr._training.job import Job
 
 # Chosen on other splits of the first four cases in docs/held-out.md.
-_RATE, _FASTEST_RATE, _LENGTH = 0.1, 0.4, 10.0  # few rounds must still come to this length
-_LEAVES, _COLUMNS, _PENALTY = 12, 0.7, 10.0
-_IN_BAG, _PATIENCE, _MOST_ROUNDS = 0.6, 16, 120
-_USUAL_ROWS, _MOST_LEAVES = 50_000, 63  # beyond these rows, leaves and rate grow with the log
+_RATE = 0.1
+_FASTEST_RATE = 0.4
+_LENGTH = 10.0  # the least product of the rate and the rounds, where few rounds are allowed
+_LEAVES = 12
+_MOST_LEAVES = 63
+_COLUMNS = 0.7  # the share of the features that a tree sees
+_PENALTY = 10.0
+_IN_BAG = 0.6  # the share of the queries that a tree sees
+_PATIENCE = 16
+_MOST_ROUNDS = 120
+_USUAL_ROWS = 50_000  # beyond these, leaves and rate grow with the log
 _FEWEST_COLUMNS = 8
 _LONGEST_STEP = 3.0  # on a log scale, or in standard deviations
 _EXPLAINED = 1e-5  # of the best round's improvement: the label is all but exactly known
@@ -58,7 +65,8 @@ class Learner:
 
     def _grow(self, grower: Grower, loss: Loss, start: np.ndarray, codes: np.ndarray) -> float:
         """Grow the trees, and return by how much they lowered the loss outside their bags."""
-        job, data = self.job, self.job.data
+        job = self.job
+        data = self.job.data
         groups = data.fingerprints if data.users is None else data.users
         share = _IN_BAG if job.subsample == 1 else job.subsample
         patience = job.patience or _PATIENCE

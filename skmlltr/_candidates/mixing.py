@@ -30,7 +30,9 @@ class Mixer:
         assert job.validation is not None
         assert job.stopping.validation is not None
         validation = job.validation
-        self._parts, self._base, self._scoring = parts, base, job.stopping.validation
+        self._parts = parts
+        self._base = base
+        self._scoring = job.stopping.validation
         self._evaluator = Evaluator.of(validation, self._scoring)
         self._route = Route.of(validation.segments, validation.features.schema)
         self._keeps_base = job.initial is not None

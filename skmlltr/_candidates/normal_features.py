@@ -20,7 +20,8 @@ def normal_features(data: RankingData) -> np.ndarray:
 
     There are none if X is sparse or very wide.
     """
-    features, reducer = data.features, data.reducer
+    features = data.features
+    reducer = data.reducer
     columns = np.setdiff1d(range(features.schema.n_features), list(features.schema.categories))
     if len(columns) > _MOST_FEATURES or not isinstance(features.whole, np.ndarray):
         return np.empty((0, features.n_rows), dtype=np.int8)

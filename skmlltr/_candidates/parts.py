@@ -22,7 +22,9 @@ _FIRST_SHARE = 0.5  # of `max_trees`, for the first trees of a base that is too 
 _MOSTLY_THERE = 0.97  # the correlation from which a large base's first trees are worth keeping
 _ALIKE = 0.7  # from this correlation, a part is the base plus trees for their difference
 # By default. More trees did not follow a value model any better.
-_TREES_OF_A_LIMIT, _TREES_OF_THE_PRIMARY, _TREES_OF_THE_BASE = 45, 90, 60
+_TREES_OF_A_LIMIT = 45
+_TREES_OF_THE_PRIMARY = 90
+_TREES_OF_THE_BASE = 60
 _TREES_OF_ITS_REST = 25  # where the base's first trees are kept
 
 
@@ -55,7 +57,8 @@ class Base:
 
 
 def base_of(job: Job) -> Base | None:
-    data, validation = job.data, job.validation
+    data = job.data
+    validation = job.validation
     if job.initial is not None:
         scores, held_out = np.split(job.scores_of(job.initial), [data.labels.n_rows])
         return Base(scores, held_out, Forest.of(job.initial).trees)
@@ -86,7 +89,8 @@ def grow_parts(job: Job, base: Base | None, labels: Sequence[int], max_trees: in
         wishes = dict.fromkeys(labels, _TREES_OF_THE_PRIMARY)
     room = min(max_trees - len(kept), sum(wishes.values()) if job.open else job.n_rounds)
 
-    blocks, scores = [kept], [kept_scores]
+    blocks = [kept]
+    scores = [kept_scores]
     alone = np.eye(len(teachers) + 1)
     weights = [alone[0] / scale] if is_whole else []
     base_shares = [1.0] if is_whole else []

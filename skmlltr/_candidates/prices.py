@@ -7,7 +7,9 @@ from skmlltr._data.reducer import Reducer
 
 _MOST_FACTORS = 3
 _LEAST_EXPLAINED = 0.05  # of what is left of the variance. Trees find the weaker effects
-_MOST_FEATURES, _MOST_CELLS = 1000, 5_000_000  # bound the time of the search
+# These two bound the time of the search.
+_MOST_FEATURES = 1000
+_MOST_CELLS = 5_000_000
 
 
 def log_prices(
@@ -27,7 +29,9 @@ def log_prices(
     least = np.fmin.reduce(reducer.gathered(np.fmin.reduce(positive, initial=np.inf)))
     most = np.fmax.reduce(reducer.gathered(np.fmax.reduce(positive, initial=0)))
     usable = (least < most) & (reducer.total((values < 0).sum(axis=0)) == 0)
-    columns, least, most = columns[usable], least[usable], most[usable]
+    columns = columns[usable]
+    least = least[usable]
+    most = most[usable]
 
     terms = np.log(np.fmin(np.fmax(values[:, usable], least), most))
     terms = np.column_stack([np.ones(len(terms)), terms, logs[sample]])

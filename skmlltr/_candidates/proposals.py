@@ -26,7 +26,8 @@ _CLEARLY = 2.0  # standard errors
 # Each stage scatters the logarithms of the best weights so far by this much. The last moves a
 # measure by less than its standard error. Found by trial on the simulated shop.
 _SCATTERS = (1.0, 1.0, 0.5, 0.5, 0.25, 0.12)
-_MIXES_A_PART, _CORRECTIONS = 5, 4  # in each stage
+_MIXES_A_PART = 5  # in each stage
+_CORRECTIONS = 4  # in each stage
 _MOST_FIRST_MIXES = 130
 _SPARE = 1e-4  # of a measure's span, so that a mix that is aimed at a limit passes it
 _REVIVED = 0.05  # of a scatter: the share from which a part that has none starts again
@@ -144,7 +145,8 @@ def _search(mixer: Mixer, goal: Goal, roles: dict[str, object], rng: np.random.G
     def losses(rankings: Sequence[int], level: float | None) -> np.ndarray:
         """Minus the primary measure: by itself, and with the penalty for each check."""
         evaluation = mixer.evaluation(**roles)
-        picks, sample = evaluation.everywhere(rankings), evaluation.sample
+        picks = evaluation.everywhere(rankings)
+        sample = evaluation.sample
         spans = [sample.axes[check.limit.axis(sample.labels)].span for check in checks]
         spares = [check.slack(evaluation, picks).spare(level) for check in checks]
         misses = [_SPARE - spare / span for spare, span in zip(spares, spans, strict=True)]
@@ -153,7 +155,8 @@ def _search(mixer: Mixer, goal: Goal, roles: dict[str, object], rng: np.random.G
         return np.transpose(_PENALTY * np.array([np.zeros(len(picks)), *misses]) - merit)
 
     def best() -> tuple[np.ndarray, float | None]:
-        evaluation, level = mixer.evaluation(**roles), limit_level(goal)
+        evaluation = mixer.evaluation(**roles)
+        level = limit_level(goal)
         if level is not None and checks:
             picks = evaluation.everywhere(evaluation.candidates)
             level = bounds.step_down([check.slack(evaluation, picks) for check in checks], level)

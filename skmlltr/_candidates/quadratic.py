@@ -110,7 +110,8 @@ class _Regression:
     def _sums(self, terms: _Terms, fold: int) -> np.ndarray:
         """A fold's Hessian in the terms' coefficients, with its gradient as one more row."""
         rows = slice(*self._fold_ends[fold : fold + 2])
-        features, weights = self._features[:, rows], self._hessian[rows]
+        features = self._features[:, rows]
+        weights = self._hessian[rows]
         values = np.empty((len(terms.left), len(weights)))
         roots = np.sqrt(weights)
         weighted = features * roots
@@ -128,7 +129,8 @@ class _Regression:
 
 def _ridge(hessians: np.ndarray, gradients: np.ndarray) -> np.ndarray:
     """The penalised Newton step from each fold's derivatives, or 0 if no penalty makes it help."""
-    hessian, gradient = hessians.sum(axis=0), gradients.sum(axis=0)
+    hessian = hessians.sum(axis=0)
+    gradient = gradients.sum(axis=0)
     identity = np.eye(len(gradient))
 
     def held_out_change(penalty: float) -> float:

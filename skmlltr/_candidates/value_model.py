@@ -33,7 +33,8 @@ class ValueModel:
 
 
 def value_model(job: Job, label: int) -> ValueModel:
-    measure, labels = job.objective.measures[label], job.data.labels
+    measure = job.objective.measures[label]
+    labels = job.data.labels
     gains, weights = _rows(job, label)
     seen = None
     if label in labels.propensities:

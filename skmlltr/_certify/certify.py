@@ -40,7 +40,8 @@ def certify(evaluation: Evaluation, goal: Goal) -> Choice:
     If none does, it is production or else the nearest, and the verdict is "keep". The chance of
     a verdict of "ship" with a limit broken, or with no true gain, is at most 1 - `confidence`.
     """
-    checks, gain = checks_of(goal, evaluation), gain_check(goal, evaluation)
+    checks = checks_of(goal, evaluation)
+    gain = gain_check(goal, evaluation)
     separate = _separate_strata(evaluation, checks)
     shared = [check for check in checks if check.segments not in separate]
     level = limit_level(goal, len(separate) + bool(shared))

@@ -41,7 +41,8 @@ class Check:
 
     def slack(self, evaluation: Evaluation, picks: np.ndarray) -> Slack:
         """For each row of `picks`, which names a ranking for each segment."""
-        sample, segments = evaluation.sample, list(self.segments)
+        sample = evaluation.sample
+        segments = list(self.segments)
         position = self.limit.axis(sample.labels)
         axis = sample.axes[position]
         sign = self.limit.sign(axis)

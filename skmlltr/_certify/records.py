@@ -31,11 +31,14 @@ def certificate_of(
 
     `gain_levels` are the confidence of the gain's interval, and the level of each of its ends.
     """
-    sample, picks = evaluation.sample, picks[np.newaxis]
+    sample = evaluation.sample
+    picks = picks[np.newaxis]
     # Any one of the limits could be called broken by chance.
     breaking = None if goal.confidence is None else 1 - (1 - goal.confidence) / max(len(levels), 1)
     limits = tuple(_record(evaluation, x, picks, level, breaking) for x, level in levels.items())
-    gain, verdict, size = None, "unclear", None
+    gain = None
+    verdict = "unclear"
+    size = None
     if gain_check is not None:
         gain, verdict = _gain(evaluation, gain_check, picks, gain_levels)
         size = _ab_test_size(evaluation, gain_check, picks) if gain.amount > 0 else None
@@ -93,7 +96,8 @@ def _record(
     level: float | None,
     breaking: float | None,
 ) -> LimitRecord:
-    sample, limit = evaluation.sample, check.limit
+    sample = evaluation.sample
+    limit = check.limit
     position = limit.axis(sample.labels)
     axis = sample.axes[position]
     sign = limit.sign(axis)
@@ -124,7 +128,8 @@ def _record(
 
 def _advice(label: str, slack: Slack, level: float | None) -> str:
     estimate = slack.estimate
-    surplus, bias = float(estimate.mean[0]), float(np.max(estimate.bias))
+    surplus = float(estimate.mean[0])
+    bias = float(np.max(estimate.bias))
     if not slack.knowable:
         return (
             f"The log cannot tell position from relevance for {label}. Give "
@@ -152,7 +157,8 @@ def _gain(
     confidence, level = levels or (USUAL_INTERVAL, (1 + USUAL_INTERVAL) / 2)
     slack = check.slack(evaluation, picks)
     axis = evaluation.sample.axes[check.limit.axis(evaluation.sample.labels)]
-    reached, reference = _mean(evaluation, check, picks), _reference_mean(evaluation, check)
+    reached = _mean(evaluation, check, picks)
+    reference = _reference_mean(evaluation, check)
     amount = axis.sign * (reached - reference)
     ends = amount + np.append(-slack.margin(level), slack.reversed().margin(level))
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -190,7 +196,8 @@ def _ab_test_size(evaluation: Evaluation, check: Check, picks: np.ndarray) -> in
 def _changes(evaluation: Evaluation, goal: Goal, picks: np.ndarray) -> dict[str, float]:
     if not evaluation.references:
         return {}
-    sample, changes = evaluation.sample, {}
+    sample = evaluation.sample
+    changes = {}
     both = np.vstack([evaluation.everywhere([*evaluation.references.values()][:1]), picks])
     for label in goal.limited:
         position = sample.labels.index(label)
@@ -213,7 +220,8 @@ def _bias_notes(evaluation: Evaluation, checks: list[Check], picks: np.ndarray) 
 
 
 def _notes(evaluation: Evaluation, goal: Goal) -> list[str]:
-    sample, notes = evaluation.sample, []
+    sample = evaluation.sample
+    notes = []
     if sample.axes[sample.labels.index(goal.primary)].confounded:
         notes.append(
             f"The log cannot tell position from relevance for {goal.primary}, so its gain is a "

@@ -80,7 +80,8 @@ def miss(limit: "LimitRecord") -> str:
 
 
 def _headline(certificate: "Certificate") -> str:
-    goal, gain = certificate.goal, certificate.gain
+    goal = certificate.goal
+    gain = certificate.gain
     sure = "by the estimates alone"
     if goal.confidence is not None:
         sure = f"at {100 * goal.confidence:g}% confidence"

@@ -23,7 +23,8 @@ def fitted_queries(
 
 def without_fitted(data: RankingData, fitted: np.ndarray) -> tuple[RankingData, int]:
     """The queries that are known to be new, and how many fitted ones were found."""
-    fingerprints, reducer = data.fingerprints, data.reducer
+    fingerprints = data.fingerprints
+    reducer = data.reducer
     seen = np.isin(fingerprints, fitted)
     n_seen = int(reducer.total(seen.sum()))
     if not n_seen:

@@ -16,7 +16,8 @@ _FEWEST_REPEATS = 10  # of a position, so that no feature follows the positions 
 _PAIRS = 600  # of rows of one query, the first with more of a label than the second
 _FEWEST_PAIRS = 20
 _FEWEST_QUERIES = 30  # with fewer, a good feature could order every pair by luck
-_ALWAYS, _MOSTLY_ZERO = 0.98, 0.5
+_ALWAYS = 0.98
+_MOSTLY_ZERO = 0.5
 # An `order_share`. No feature of the simulated shop, Online Retail or KuaiRand goes above 0.8.
 _GIVEN_AWAY = 0.95
 

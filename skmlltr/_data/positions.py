@@ -14,7 +14,8 @@ from skmlltr._support.wording import phrase, row_number, spelled
 MAX_POSITION = 100_000  # a propensity is kept for each
 # Under an order that knew each row's appeal, a label fell with the position to these powers among
 # rows that were seen: a rare one, and the steepest of the clicks simulated in benchmarks/logs.py.
-_TOP_RATES, _PERFECT_SLOPES = (0.1, 0.45), (1.5, 0.65)
+_TOP_RATES = (0.1, 0.45)
+_PERFECT_SLOPES = (1.5, 0.65)
 
 Biased = Label | PerLabel | None
 

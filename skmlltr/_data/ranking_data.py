@@ -115,7 +115,8 @@ class RankingData:
             return self
         averages = dict(exposure.averages)
         for label, propensity in found.items():
-            values, weights = self.labels.values[label], self.weights[:, label] * among
+            values = self.labels.values[label]
+            weights = self.weights[:, label] * among
             rows = np.flatnonzero(np.abs(values) > 0)
             shares = weights[self.queries.codes[rows]] / (self.reducer.total(weights.sum()) or 1)
             shares *= self.labels.widths[label, rows] if self.labels.widths.size else 1
@@ -187,7 +188,8 @@ class RankingData:
         training = ~held_out
         if self.users is not None or self.row_times is not None:
             training, held_out = self._without_shared_queries(held_out, fraction, rng)
-        held_out, training = held_out[self.queries.codes], training[self.queries.codes]
+        held_out = held_out[self.queries.codes]
+        training = training[self.queries.codes]
         if self.row_times is not None:
             training = rows_to_train_on(self.row_times, training, held_out, self.reducer)
         key = np.packbits([training, held_out]).tobytes()

@@ -38,7 +38,8 @@ class Reducer:
 
         Only counts cross: of the keys' first byte, then of the next among those still in doubt.
         """
-        chosen, doubtful = np.zeros(len(keys[0]), dtype=bool), np.arange(len(keys[0]))
+        chosen = np.zeros(len(keys[0]), dtype=bool)
+        doubtful = np.arange(len(keys[0]))
         for key, shift in product(keys, range(56, -1, -8)):
             if not count:
                 break
@@ -46,7 +47,8 @@ class Reducer:
             counts = self.total(np.bincount(digits, minlength=256))
             edge = int(np.searchsorted(counts.cumsum(), count, "right"))
             chosen[doubtful[digits < edge]] = True
-            count, doubtful = count - counts[:edge].sum(), doubtful[digits == edge]
+            count = count - counts[:edge].sum()
+            doubtful = doubtful[digits == edge]
         return chosen
 
     def mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -44,7 +44,8 @@ def weigh(
 
     A row of weight 0 becomes unknown in `values`, unless its whole query has no weight.
     """
-    means, widths = np.zeros((len(queries), len(values))), np.ones(values.shape, dtype=np.float32)
+    means = np.zeros((len(queries), len(values)))
+    widths = np.ones(values.shape, dtype=np.float32)
     for label, own in enumerate(np.broadcast_to(weights, values.shape)):
         counts = (own > 0) & ~np.isnan(values[label])
         totals, sizes = (np.bincount(queries.codes, part * counts) for part in (own, 1))

@@ -28,7 +28,8 @@ class Bounds:
 
     def penalty(self, near: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         # The primary cost, plus a hundred times any excess over 99.9% of a bound.
-        units, bounded = np.eye(len(near)), ~np.isnan(self.bounds)
+        units = np.eye(len(near))
+        bounded = ~np.isnan(self.bounds)
         primary = units[self.primary] / max(near[self.primary], _TINY)
         shares = units[bounded] / np.maximum(self.bounds[bounded], _TINY)[:, np.newaxis]
         slopes = np.vstack([primary, primary + 100 * shares])
@@ -42,7 +43,9 @@ class WithinBounds(Criterion):
         self, target: Bounds, names: Sequence[str], on_infeasible: str, stopping: Stopping
     ) -> None:
         super().__init__(np.eye(len(names))[target.primary], stopping)
-        self.target, self.names, self.on_infeasible = target, names, on_infeasible
+        self.target = target
+        self.names = names
+        self.on_infeasible = on_infeasible
         self.trained = self.scored | ~np.isnan(target.bounds)
 
     def honours(self, costs: np.ndarray) -> bool:
@@ -52,7 +55,8 @@ class WithinBounds(Criterion):
         """The best round within the bounds or, if there is none, the nearest."""
 
         def rank(length: int) -> tuple[float, float]:
-            cost, merit = records[length].cost, records[length].merit
+            cost = records[length].cost
+            merit = records[length].merit
             return self.target.excess(cost), -merit if patient else cost[self.target.primary]
 
         patient = self.stopping.patience is not None

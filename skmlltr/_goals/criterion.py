@@ -47,7 +47,8 @@ class Criterion:
     target: Target | None = None
 
     def __init__(self, importance: np.ndarray, stopping: Stopping) -> None:
-        self.importance, self.stopping = importance / importance.max(), stopping
+        self.importance = importance / importance.max()
+        self.stopping = stopping
         self.trained = self.scored = importance > 0
         self.validation = stopping.validation
         if self.validation and stopping.patience:

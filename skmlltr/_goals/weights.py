@@ -9,7 +9,8 @@ class Weights(Criterion):
     def __init__(
         self, preference: str | PerLabel, objective: Objective, stopping: Stopping
     ) -> None:
-        self.names, self.untrained = objective.data.labels.names, objective.untrained_costs
+        self.names = objective.data.labels.names
+        self.untrained = objective.untrained_costs
         if is_balanced(preference):
             objective.require_trainable()
             self.preference = objective.on_raw_costs()

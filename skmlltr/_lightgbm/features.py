@@ -41,7 +41,7 @@ def schema_from(forest: Forest) -> Schema:
     # Most often each categorical feature has a list, and no other has. But pandas sorts a list
     # unless told its order, so an unsorted one that just fits a number may be an ordered column's.
     ordered = any(
-        known != learn_categories(pd.Series(known)) and largest[j] == len(known) - 1
+        not _is_sorted(known) and largest[j] == len(known) - 1
         for known, possible in lists
         for j in set(possible).difference(categorical)
     )
@@ -57,14 +57,19 @@ def evident_owners(forest: Forest, lists: Sequence[CategoryList]) -> list[int]:
     if not fit_lists(categorical, lists):
         return []
     # An ordered category beside an integer-coded one gives the same file as a count beside an
-    # unordered one. The list is taken to be a category's if no number uses nearly as much of it.
+    # unordered one. So where a number fits a list, the category must fit it far better: the list
+    # has pandas' own order, the category reaches its end, and the number uses at most half of it.
     n_codes = [_largest_code(info) + 1 for info in forest.header["feature_infos"].split()]
-    has_rival = any(
-        2 * n_codes[j] > n_codes[owner]
-        for owner, (_, possible) in zip(categorical, lists, strict=True)
-        for j in set(possible).difference(categorical)
-    )
-    return [] if has_rival else categorical
+    for owner, (known, possible) in zip(categorical, lists, strict=True):
+        rival = max((n_codes[j] for j in set(possible).difference(categorical)), default=0)
+        is_usual = n_codes[owner] == len(known) and _is_sorted(known)
+        if rival and not (is_usual and 2 * rival <= len(known)):
+            return []
+    return categorical
+
+
+def _is_sorted(known: list[Category]) -> bool:
+    return known == learn_categories(pd.Series(known))
 
 
 def _largest_code(info: str) -> float:

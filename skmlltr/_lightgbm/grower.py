@@ -30,7 +30,8 @@ class Grower:
             self.booster.add_valid(binned(validation, parameters, dataset), "validation")
         self._kept: list[int] = []
         self._further: Parameters = {}
-        self._parts, self._n_threads = [features, validation], parameters["num_threads"]
+        self._parts = [features, validation]
+        self._n_threads = parameters["num_threads"]
 
     def grow(self, gradient: np.ndarray, hessian: np.ndarray, **parameters: float) -> bool:
         """Add a tree under these further parameters, and say whether there was any split."""
@@ -61,9 +62,11 @@ class Grower:
         """The tree and each row's leaf, given the `scores` before it."""
         newest: Parameters = {"start_iteration": self._kept[-1], "num_iteration": 1}
         (tree,) = Forest.of(self.booster, **newest).trees
-        leaves, start = leaves_from_scores(tree, before, self.scores()), 0
+        leaves = leaves_from_scores(tree, before, self.scores())
+        start = 0
         for part in filter(None, self._parts):
-            if len(doubtful := np.flatnonzero(leaves[start : start + part.n_rows] < 0)):
+            doubtful = np.flatnonzero(leaves[start : start + part.n_rows] < 0)
+            if len(doubtful):
                 rows = part.take(doubtful).matrix
                 found = self.booster.predict(
                     rows, pred_leaf=True, num_threads=self._n_threads, **newest

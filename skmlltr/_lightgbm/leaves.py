@@ -58,17 +58,20 @@ class NewtonStep:
         return self.learning_rate * steps
 
     def _steps(self, sums: np.ndarray, longest: float) -> np.ndarray:
-        gradient, hessian = sums[:, 0], sums[:, 1]
+        gradient = sums[:, 0]
+        hessian = sums[:, 1]
         pull = -np.sign(gradient) * np.maximum(np.abs(gradient) - self.l1, 0)
         return (pull / (np.maximum(hessian, self.least_hessian) + self.l2)).clip(-longest, longest)
 
     def _monotone_bounds(self, tree: Tree, sums: np.ndarray, longest: float) -> np.ndarray:
         """Each leaf's least and greatest step. A constrained split sets a level between sides."""
         assert self.directions is not None
-        children, totals = _children(tree), _node_totals(tree, sums)
+        children = _children(tree)
+        totals = _node_totals(tree, sums)
         steps = self._steps(totals, longest)
         bounds = np.empty((2, *steps.shape))
-        bounds[0], bounds[1] = -np.inf, np.inf
+        bounds[0] = -np.inf
+        bounds[1] = np.inf
         features = as_numbers(tree["split_feature"]).astype(int)
         for node, direction in enumerate(self.directions[features]):
             bounds[..., children[node]] = bounds[..., [node]]

@@ -13,15 +13,21 @@ from skmlltr._lightgbm.scores import scores_of
 
 # These keep the model of the order to about a twentieth of a fit's time. Every row has a position
 # to learn from, so far fewer are needed than for clicks.
-_SHARE, _FEWEST_ROWS, _MOST_ROWS = 0.08, 8000, 100_000
+_SHARE = 0.08
+_FEWEST_ROWS = 8000
+_MOST_ROWS = 100_000
 _TREES = {"learning_rate": 0.35, "num_leaves": 10, "max_bin": 63, "force_col_wise": True}
-_BATCH, _MOST_BATCHES, _PROGRESS = 10, 30, 0.96  # trees are added while a batch cuts the error so
+_BATCH = 10  # trees
+_MOST_BATCHES = 30
+_PROGRESS = 0.96  # a batch must cut the error to this share, or it is the last
 _HELD_OUT = 0.2
-_N_FEATURES, _N_QUANTILES = 5, 16
+_N_FEATURES = 5
+_N_QUANTILES = 16
 
 # Shares of the order's variance. On the simulated shop, the model left 0.02 of an order by a
 # formula, 0.07 to 0.13 of one by boosted trees, and 0.27 with noise of half the scores' spread.
-_LEAST_UNEXPLAINED, _MODEL_ERROR = 0.15, 0.02
+_LEAST_UNEXPLAINED = 0.15
+_MODEL_ERROR = 0.02
 _ABOUT_EQUAL = 0.05
 _SPACING = 0.05  # as much as positions vary among rows of one score, because their rivals differ
 

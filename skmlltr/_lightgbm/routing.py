@@ -105,8 +105,10 @@ def _joined(feature: int, split: Fields, left: Tree, right: Tree) -> Tree:
 def _append(fields: Fields, tree: Tree) -> int:
     """Add a tree's splits and leaves, and return the number of its root."""
     own = {name: text.split() for name, text in tree.items()}
-    n_splits, n_leaves = len(fields["threshold"]), len(fields["leaf_value"])
-    n_sets, n_words = len(fields["cat_boundaries"]) - 1, len(fields["cat_threshold"])
+    n_splits = len(fields["threshold"])
+    n_leaves = len(fields["leaf_value"])
+    n_sets = len(fields["cat_boundaries"]) - 1
+    n_words = len(fields["cat_threshold"])
     size = len(own["leaf_value"])
     for name in _NODE_FIELDS:  # SHAP divides by the counts, which a constant tree lacks
         fields[f"leaf_{name}"] += own.get(f"leaf_{name}") or [1] * size

@@ -68,7 +68,8 @@ class Measure(ABC):
 
     def fault(self, values: np.ndarray, widths: np.ndarray) -> str | None:
         """Why this measure cannot take a label with these values, if it cannot."""
-        if not self.takes_negatives and (negative := values < 0).any():
+        negative = values < 0
+        if not self.takes_negatives and negative.any():
             return (
                 f"is negative in row {row_number(negative.argmax())}: {values[negative.argmax()]}, "
                 f"and {self.name} takes values from 0 up. "
@@ -83,8 +84,9 @@ class Measure(ABC):
             )
         if not self.takes_row_weights and not np.allclose(widths, 1):
             return f"has weights that differ within a query, for which {self.name} is not defined."
+        largest = np.fmax.reduce(np.abs(values), keepdims=True)
         with np.errstate(over="ignore"):
-            if self.gains(largest := np.fmax.reduce(np.abs(values), keepdims=True)) > _MAX_GAIN:
+            if self.gains(largest) > _MAX_GAIN:
                 return (
                     f"reaches {largest[0]:g}, and its gain would overflow. Rescale the label, "
                     "or use "

@@ -59,9 +59,13 @@ class Scoring:
     """A stack of measures that share one sort a query: one a label, or several rounds of that."""
 
     def __init__(self, data: RankingData, measures: Measures) -> None:
-        self.measures, self.names, self.reducer = measures, data.labels.names, data.reducer
+        self.measures = measures
+        self.names = data.labels.names
+        self.reducer = data.reducer
         self.weights = np.tile(data.weights, len(measures) // len(self.names))
-        self._labels, self._queries, self._page_cap = data.labels, data.queries, data.page_cap
+        self._labels = data.labels
+        self._queries = data.queries
+        self._page_cap = data.page_cap
         # A column is a label under a measure and a variant of the label's propensity.
         pairs = list(zip(cycle(range(len(self.names))), measures))
         blocks = [
@@ -125,11 +129,13 @@ class Scoring:
         return float(np.nanmean(means[among]))
 
     def require_defined(self, among: np.ndarray | bool = True) -> None:
-        if names := self._undefined(among):
+        names = self._undefined(among)
+        if names:
             raise ValueError(f"The measure is undefined: no query has a positive {names}.")
 
     def warn_if_undefined(self, among: np.ndarray | bool = True) -> None:
-        if names := self._undefined(among):
+        names = self._undefined(among)
+        if names:
             message = f"No query has a positive {names}, so its measure is undefined."
             warn_caller(message, UndefinedMetricWarning)
 
@@ -137,7 +143,8 @@ class Scoring:
         return listed(compress(self.names, among & (self.n_counted[: len(self.names)] == 0)))
 
     def _figures(self, scores: np.ndarray, columns: list[int]) -> np.ndarray:
-        used, k = slice(max(columns) + 1), max(measure.k for measure in self.measures)
+        used = slice(max(columns) + 1)
+        k = max(measure.k for measure in self.measures)
         if self._page_cap:
             scores = self._page_cap.served(self._queries, scores)[1]
         found = tops(self._queries, scores, self._gains[used], self._widths[used], k)
@@ -161,12 +168,14 @@ class Scoring:
 
     def _average_norm(self, at: int) -> float:
         """That of the average query. Each query's own would cancel the correction."""
-        (label, measure, error), exposure = self._distinct[at], self._labels.exposure
+        label, measure, error = self._distinct[at]
+        exposure = self._labels.exposure
         assert exposure is not None
         values, counts = exposure.averages[label]
         longest = max(self.reducer.gathered(self._queries.sizes.max()))
         padding = (0, min(measure.k, longest))  # a query has a rank a row
-        gains, widths = np.pad(measure.gains(values), padding), np.pad(counts[error], padding)
+        gains = np.pad(measure.gains(values), padding)
+        widths = np.pad(counts[error], padding)
         one = Queries(np.zeros(len(gains), dtype=np.int64))
         return float(measure.norms(Listing(one, gains, widths.astype(np.float32)))[0])
 
@@ -184,13 +193,20 @@ class Scoring:
         label, measure, _ = self._distinct[at]
         least, most = self.reducer.mean(self._ends[..., at].T, self.weights[:, [label]]).tolist()
         extent = measure.extent(*self._labels.ranges[label].tolist())
-        reachable, name = (least, most), self.names[label]
-        confounded = label in (biased := self._labels.propensities) and biased[label].confounded
-        unit = measure.unit(reachable)
+        biased = self._labels.propensities
         values = self._labels.values[label]
         binary = not self.reducer.any((np.abs(values * (values - 1)) > 0).any())
-        kind = (confounded, measure.stated, binary)
-        return Axis(name, str(measure), measure.sign, extent, reachable, unit, *kind)
+        return Axis(
+            label=self.names[label],
+            measure=str(measure),
+            sign=measure.sign,
+            extent=extent,
+            reachable=(least, most),
+            unit=measure.unit((least, most)),
+            confounded=label in biased and biased[label].confounded,
+            stated=measure.stated,
+            binary=binary,
+        )
 
 
 def _variants(propensities: Mapping[int, Propensity]) -> list[dict[int, int]]:

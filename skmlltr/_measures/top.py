@@ -60,13 +60,15 @@ class Listing:
 
     def above_least(self, sign: int) -> Self:
         """With gains that are better when larger, and 0 for the worst of each query."""
-        queries, gains = self.queries, sign * self.gains
+        queries = self.queries
+        gains = sign * self.gains
         least = np.fmin.reduceat(gains[queries.rows], queries.offsets[:-1])
         return replace(self, gains=gains - least[queries.codes])
 
     def ideal(self, k: int, sign: int = 1) -> Top:
         """The first k ranks in falling order of gain or, with a `sign` of -1, in rising order."""
-        gains, widths = self.gains[np.newaxis], self.widths[np.newaxis]
+        gains = self.gains[np.newaxis]
+        widths = self.widths[np.newaxis]
         return tops(self.queries, sign * self.gains, gains, widths, k)[0]
 
 

@@ -14,7 +14,9 @@ from skmlltr._certify.records import USUAL_INTERVAL
 from skmlltr._data.segments import Segments
 
 MIN_QUERIES = 10  # for a row's figure
-_MOST_SEGMENTS, _MOST_PERIODS = 20, 8  # what one screen shows
+# These two are what fits on one screen.
+_MOST_SEGMENTS = 20
+_MOST_PERIODS = 8
 _QUERIES_A_PERIOD = 30  # with fewer, hardly any change can be told
 
 Mask = np.ndarray | slice

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse
 
-_MOST_STEPS, _LONGEST_STEP = 30, 1.0
+_MOST_STEPS = 30
+_LONGEST_STEP = 1.0
 _SETTLED = 0.25  # a step's length, in squared standard errors
 
 

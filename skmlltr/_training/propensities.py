@@ -23,10 +23,13 @@ from skmlltr._training.poisson import conditional_poisson
 # The log propensity is piecewise linear in the log position. Its prior lets the first slope be
 # anything usual, and lets it change enough for exponential decay, but is a power law on few clicks.
 _KNOTS = np.log(np.unique(np.round(1.3 ** np.arange(45))))
-_SLOPE_SPREAD, _BENDING = 2.0, 0.4
+_SLOPE_SPREAD = 2.0
+_BENDING = 0.4
 _LEAST_CHANCE = 1e-4  # below the last click, a steep curve would go on falling until it underflows
 _N_ERRORS = 2  # each is one more column to measure; further ones only wiggle, and cancel in a sum
-_SHARE, _FEWEST_ROWS = 0.15, 40_000  # bound the time, to about a twentieth of a fit's
+# These two bound the time, to about a twentieth of a fit's.
+_SHARE = 0.15
+_FEWEST_ROWS = 40_000
 _MORE_WITH_SCORE = 4  # rows of one score differ less in position, so it takes more of them
 # Of the variance of the log position, what the score must leave. On the simulated shop, the score
 # that made the order left 0.07 to 0.1, and a rank or a percentile at most 0.001.

@@ -53,7 +53,9 @@ class Steering:
     """A rule as the loop uses it: checked, normalised, smoothed, and shown only trained labels."""
 
     def __init__(self, rule: Rule, trained: np.ndarray, smoothing: float = 0.0) -> None:
-        self.rule, self.trained, self.smoothing = rule, trained, smoothing
+        self.rule = rule
+        self.trained = trained
+        self.smoothing = smoothing
         self._alpha: np.ndarray | None = None
 
     def __call__(self, state: RoundState) -> np.ndarray:
@@ -77,14 +79,17 @@ class PartlyFixed:
     def __init__(
         self, rule: Rule, steered: np.ndarray, weights: np.ndarray, untrained: np.ndarray
     ) -> None:
-        self._steering, self._weights, self._untrained = Steering(rule, steered), weights, untrained
+        self._steering = Steering(rule, steered)
+        self._weights = weights
+        self._untrained = untrained
 
     @property
     def n_fallbacks(self) -> int:
         return getattr(self._steering.rule, "n_fallbacks", 0)
 
     def __call__(self, state: RoundState) -> np.ndarray:
-        alpha, steered = self._steering(state), self._steering.trained
+        alpha = self._steering(state)
+        steered = self._steering.trained
         share = (self._weights * steered) @ self._untrained
         return np.where(steered, alpha * share / (alpha @ self._untrained), self._weights)
 

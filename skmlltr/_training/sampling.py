@@ -29,7 +29,8 @@ class QuerySampler:
         """Weights that broadcast to queries x labels."""
         weights = alpha
         if self.draw_labels:
-            ends, uniform = np.cumsum(alpha), (random_keys(self.keys, self.rng) >> 11) / 2**53
+            ends = np.cumsum(alpha)
+            uniform = (random_keys(self.keys, self.rng) >> 11) / 2**53
             weights = np.eye(len(alpha))[np.searchsorted(ends / ends[-1], uniform, "right")]
         if self.subsample < 1:
             count = max(

@@ -30,7 +30,8 @@ class SharedTrees:
         self._paced = list(map(job.parameters_for, self._alphas))
         each = [job.parameters | paced for paced in self._paced]
         self._step = NewtonStep.of(each, job.objective.loss.sigmoid)
-        self._objective, self._grower = job.objective, job.new_grower()
+        self._objective = job.objective
+        self._grower = job.new_grower()
         self._turns = self._alphas[lattice.spread_order()][:, trained]
         self._watched = lattice.shares(np.ones(lattice.n_labels))
         self.scores = self._grower.scores()
@@ -43,10 +44,12 @@ class SharedTrees:
         return self._turns[state.round % len(self._turns)]
 
     def grow(self, alpha: np.ndarray, sampler: QuerySampler) -> bool:
-        n_anchors, objective = len(self._alphas), self._objective
+        n_anchors = len(self._alphas)
+        objective = self._objective
         n_rows = objective.data.labels.n_rows
         leader = int(np.abs(self._alphas - alpha).sum(axis=1).argmin())
-        sampled, costs = sampler(np.ones(len(alpha))), np.empty(n_anchors)
+        sampled = sampler(np.ones(len(alpha)))
+        costs = np.empty(n_anchors)
 
         def derivatives(anchor: int) -> tuple[np.ndarray, np.ndarray]:
             scores = self._scores[anchor, :n_rows]
@@ -54,7 +57,8 @@ class SharedTrees:
             return objective.derivatives(sampled * self._alphas[anchor])
 
         before = self._grower.scores()
-        if not self._grower.grow(*(own := derivatives(leader)), **self._paced[leader]):
+        own = derivatives(leader)
+        if not self._grower.grow(*own, **self._paced[leader]):
             return False
         tree, leaves = self._grower.newest_tree(before)
         sums = np.empty((len(self._scores), 2, int(tree["num_leaves"])))
@@ -72,7 +76,8 @@ class SharedTrees:
         return np.hstack([np.empty((len(self._scores), 0)), *self._values[:n_trees]])
 
     def booster(self, factors: Sequence[float]) -> lightgbm.Booster:
-        forest, values = self._grower.forest(), self.leaf_values(len(factors))
+        forest = self._grower.forest()
+        values = self.leaf_values(len(factors))
         kept = forest.with_trees(forest.trees[: len(factors)])
         return with_all_leaf_values(kept, mixed(self._watched, values)).booster()
 

@@ -66,7 +66,8 @@ def make_shop_search(
 
     # What the features only hint at. Dear products match less, and close matches are
     # specialities, which are stored further away.
-    match, quality = normal(), normal()
+    match = normal()
+    quality = normal()
     dearness = -0.35 * match + 0.25 * quality + 0.9 * normal()
     remoteness = 0.35 * match + 0.2 * dearness + 0.9 * normal()
     bulk = 0.4 * dearness + 0.9 * normal()

@@ -10,7 +10,8 @@ from skmlltr._data.queries import Queries
 from skmlltr.datasets._shop import make_shop_search
 
 _CLICK_CHANCES = np.array([0.05, 0.2, 0.45, 0.7, 0.9])  # of a row that is seen, by its relevance
-_START, _DAYS = np.datetime64("2024-01-01T00:00:00"), 56
+_START = np.datetime64("2024-01-01T00:00:00")
+_DAYS = 56
 _LOGGING_RANKERS = {
     "text": lambda X: X["title_match"] + X["semantic_similarity"] + 0.2 * X["same_category"],
     "popularity": lambda X: np.log(X["click_rate"]) + 0.3 * np.log1p(X["review_count"]),
@@ -98,7 +99,8 @@ def make_shop_log(
     propensity = shown * position**-position_bias
     seen = rng.random(n_rows) < propensity
 
-    bought, appeal = y["purchase"] > 0, _CLICK_CHANCES[y["relevance"].astype(int)]
+    bought = y["purchase"] > 0
+    appeal = _CLICK_CHANCES[y["relevance"].astype(int)]
     seconds = np.sort(rng.integers(_DAYS * 24 * 3600, size=n_queries))
     log = {
         "qid": qid,

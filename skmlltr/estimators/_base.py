@@ -25,7 +25,6 @@ from skmlltr._lightgbm.features import named
 from skmlltr._measures.reading import checked
 from skmlltr._measures.scoring import Scoring
 from skmlltr._support.wording import spelled
-from skmlltr._training.ensembles import Ensemble
 from skmlltr._training.job import Job
 from skmlltr._training.rules import Rule
 from skmlltr._training.train import train
@@ -154,7 +153,10 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
             "reference_scores": reference_scores_val,
         }  # fmt: skip
         if isinstance(X, RankingData):  # from a sweep, which has checked it
-            data, initial, production, training_queries = X, None, None, None
+            data = X
+            initial = None
+            production = None
+            training_queries = None
         else:
             data, initial, production = self._read_training(training, models, init_model)
             training_queries = TrainingQueries.of(X, query_ids(X, qid, self.qid_column))
@@ -187,7 +189,8 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         With `pred_contrib`, as in LightGBM, a row has each feature's SHAP value and then the
         expected score.
         """
-        matrix, n_threads = self._features(X).matrix, thread_count(self.n_jobs)
+        matrix = self._features(X).matrix
+        n_threads = thread_count(self.n_jobs)
         if pred_contrib and not matrix.shape[0]:  # LightGBM would divide by zero
             return np.empty((0, matrix.shape[1] + 1))
         return cast(
@@ -252,20 +255,9 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         tags.target_tags.required = True
         return tags
 
-    def _trained(
-        self, job: Job, criterion: Criterion, rule: Rule, ensemble: Ensemble | None = None
-    ) -> Fitted:
+    def _trained(self, job: Job, criterion: Criterion, rule: Rule) -> Fitted:
         job = tuned(job, criterion.trained)
-        result = train(job, criterion, rule, getattr(self, "smoothing", 0.0), ensemble)
-        return criterion.outcome(result.last) | {
-            "booster_": result.booster,
-            "train_costs_": result.last.cost,
-            "history_": result.history,
-            "n_iter_": len(result.history["cost"]),
-            "n_fallbacks_": result.n_fallbacks,
-            "settings_": job.chosen,
-            "_scored": criterion.scored,
-        }
+        return train(job, criterion, rule, getattr(self, "smoothing", 0.0)).fitted
 
     def _features(self, X: Table) -> Features:
         if not hasattr(self, "_schema"):  # the full check would slow a small predict by a tenth
@@ -278,7 +270,9 @@ class BaseRanker(_settings.Settings, metaclass=ABCMeta):
         """The data, any model to continue, and any trees of production to build on."""
         X = with_segment_as_category(given["X"], given["segment"])
         features = _settings.learn_features(self, X)
-        schema, initial, production = features.schema, None, None
+        schema = features.schema
+        initial = None
+        production = None
         if init_model is not None:
             initial, schema = continued(init_model, schema, "init_model")
         elif models and self._certifies:

@@ -91,7 +91,7 @@ def check(
         segment=segment,
     )  # fmt: skip
     with threads(ranker.n_jobs):
-        evaluation = _with_own_models(ranker, data)
+        evaluation = _with_own_models(ranker, goal, data)
     return after(certify(evaluation, goal).certificate, earlier_certificate(models))
 
 
@@ -109,7 +109,7 @@ def checking(
     """
     judge = _with_labels(ranker, list(arguments["y"]), goal, measure, page_cap)
     judge.missing_labels = dict.fromkeys(unknown, "unknown")
-    return judge._held_out(**arguments), partial(_with_own_models, judge)
+    return judge._held_out(**arguments), partial(_with_own_models, judge, goal)
 
 
 def fitted_ranker(model: BaseRanker | str | os.PathLike[str]) -> BaseRanker:
@@ -228,7 +228,7 @@ def _with_labels(
     return judge
 
 
-def _with_own_models(ranker: BaseRanker, data: RankingData) -> Evaluation:
+def _with_own_models(ranker: BaseRanker, goal: Goal, data: RankingData) -> Evaluation:
     """The model's evaluation. A guardrail that had no reference is judged as it was in `fit`."""
     mixes = getattr(ranker, "_mixes", None)
     own_models: dict[str, int] = {}
@@ -238,7 +238,7 @@ def _with_own_models(ranker: BaseRanker, data: RankingData) -> Evaluation:
         for label, ranking in mixes.evaluation.own_models.items():
             own_models[label] = len(boosters)
             boosters.append(mixes.alone(ranking))
-        if mixes.evaluation.origin is not None:
+        if mixes.evaluation_for(goal).origin is not None:
             origin = len(boosters)
             boosters.append(mixes.alone(mixes.evaluation.origin))
     options: Parameters = {"raw_score": True, "num_threads": thread_count(ranker.n_jobs)}

@@ -31,9 +31,8 @@ def candidates_of(ranker: BaseRanker) -> Candidates | None:
     if not (hasattr(ranker, "_mixes") and ranker.certificate_.n_queries):
         return None
     fitted = vars(ranker)
-    return Candidates(
-        fitted["_mixes"].evaluation, fitted["_earlier"], fitted.get("_segment_column")
-    )
+    evaluation = fitted["_mixes"].evaluation_for(ranker.certificate_.goal)
+    return Candidates(evaluation, fitted["_earlier"], fitted.get("_segment_column"))
 
 
 def columns_of(ranker: BaseRanker) -> dict[str, Any]:

@@ -4,18 +4,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import compress
 from numbers import Integral
-from typing import ClassVar, cast
+from typing import ClassVar
 
 import numpy as np
-from lightgbm import Booster
 from sklearn.utils.validation import check_is_fitted
 
-from skmlltr._candidates.distilling import Standardiser, distilled
 from skmlltr._candidates.family import Route, assembled
-from skmlltr._candidates.history import described
-from skmlltr._candidates.value_model import is_for_value_model, value_model, with_fine_prices
+from skmlltr._candidates.front import grow_front
 from skmlltr._certify.certify import certify
 from skmlltr._certify.evaluation import Evaluation
 from skmlltr._certify.goal import Goal
@@ -24,16 +20,14 @@ from skmlltr._data.features import Features
 from skmlltr._data.per_label import Label, PerLabel, label_weights
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
-from skmlltr._goals.criterion import Criterion
 from skmlltr._kernels.jit import threads
-from skmlltr._lightgbm.forest import Forest, Tree, as_numbers
+from skmlltr._lightgbm.forest import Forest, Tree
 from skmlltr._lightgbm.leaves import with_all_leaf_values
-from skmlltr._lightgbm.scores import scores_of, scores_under
+from skmlltr._lightgbm.scores import scores_under
 from skmlltr._measures.objective import on_raw_costs
 from skmlltr._support.lattice import Lattice, mixed
 from skmlltr._training.job import Job
-from skmlltr._training.shared_trees import AUTO_ANCHORS, MAX_LABELS, SHARED_AUTO_TREES, SharedTrees
-from skmlltr._training.tuning import tuned
+from skmlltr._training.shared_trees import AUTO_ANCHORS, MAX_LABELS, SHARED_AUTO_TREES
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._certified import (
     announce,
@@ -50,9 +44,6 @@ from skmlltr.estimators._settings import shared_settings
 from skmlltr.estimators._state import Fitted
 
 MAX_ANCHORS = 256
-# Beside LambdaMART. From 0.3 to 0.5, the first three fronts of docs/held-out.md moved by under 1%.
-_VALUE_SHARE = 0.4
-_VALUE_TREES = 35  # for a label, or twice that where they stand alone. All get at most half
 _FRONT_POINTS = {1: 1, 2: 17, 3: 28, 4: 35, 5: 70}
 _SELECTION_POINTS = {1: 1, 2: 51, 3: 231, 4: 286, 5: 330}
 _SHARED_BY_ALL_WEIGHTS = (
@@ -177,7 +168,8 @@ class FrontRanker(BaseRanker):
             self.label_names_, primary, confidence, max_drop=max_drop, min_gain=min_gain,
             min_ndcg=min_ndcg, at_least=at_least, at_most=at_most,
         )  # fmt: skip
-        front, models = copy(self), loaded(reference_model)
+        front = copy(self)
+        models = loaded(reference_model)
         front.page_cap = self.page_cap if page_cap is None else page_cap
         data = front._held_out(
             X, y, qid, reference_scores=reference_scores, reference_model=models or None,
@@ -227,10 +219,7 @@ class FrontRanker(BaseRanker):
         lattice = self._anchor_lattice(len(job.label_names))
         job.objective.require_trainable()
         n_labels = lattice.n_labels
-        if job.open:
-            fitted, leaf_values = self._with_value_models(job, lattice)
-        else:
-            fitted, leaf_values = self._paired(job, lattice, np.ones(n_labels, dtype=bool))
+        fitted, leaf_values = grow_front(job, lattice)
         return fitted | {
             "anchors_": lattice.points,
             "front_weights_": Lattice.within(n_labels, _FRONT_POINTS[n_labels]).points,
@@ -238,54 +227,6 @@ class FrontRanker(BaseRanker):
             "_untrained_costs": job.objective.untrained_costs,
             "_scored": np.ones(n_labels, dtype=bool),
         }
-
-    def _paired(self, job: Job, lattice: Lattice, paired: np.ndarray) -> tuple[Fitted, np.ndarray]:
-        """LambdaMART on the labels in the mask `paired`, and each anchor's share of its leaves."""
-        job = tuned(job, paired)
-        own = Lattice(int(paired.sum()), lattice.divisions)
-        trees = SharedTrees(job, own, paired)
-        fitted = self._trained(job, Criterion(1.0 * paired, job.stopping), trees.rule, trees)
-        values = trees.leaf_values(cast(int, fitted["n_iter_"]))
-        if paired.all():
-            return fitted, values
-        parts = lattice.points[:, paired]
-        shares = [weights.sum() * own.shares(weights + (not weights.any())) for weights in parts]
-        return fitted, np.array(shares) @ values
-
-    def _with_value_models(self, job: Job, lattice: Lattice) -> tuple[Fitted, np.ndarray]:
-        """LambdaMART's trees, and then those of each label's value, which count by its weight."""
-        labels = range(lattice.n_labels)
-        job = with_fine_prices(job, labels)
-        paired = np.array([not is_for_value_model(job, label) for label in labels])
-        wishes = np.where(paired, _VALUE_TREES, 2 * _VALUE_TREES)
-        counts = (wishes * min(job.n_rounds / 2 / wishes.sum(), 1)).astype(int).tolist()
-        units = Standardiser.of(job.data)
-        teachers = [units.standard(value_model(job, label)) for label in labels]
-
-        forest, settings, scale = job.empty_forest(), job.chosen, 1.0
-        leaf_values = [np.empty((len(lattice.points), 0))]
-        alphas = [np.empty((0, len(labels)))]
-        if paired.any():
-            shorter = replace(job, n_rounds=job.n_rounds - sum(counts))
-            fitted, values = self._paired(shorter, lattice, paired)
-            booster = cast(Booster, fitted["booster_"])
-            forest, settings = Forest.of(booster), cast(dict[str, object], fitted["settings_"])
-            alike = np.mean([teacher.scores for teacher in compress(teachers, paired)], axis=0)
-            scale = units.spread(scores_of(forest, job.data.features)) / units.spread(alike)
-            leaf_values = [(1 - _VALUE_SHARE) * values]
-            alphas = [cast(dict[str, np.ndarray], fitted["history_"])["alpha"]]
-        for label in labels:
-            student = distilled(job, teachers[label], counts[label], job.label_names[label])
-            trees = student.forest.trees
-            weights = scale * lattice.points[:, label] * (_VALUE_SHARE if paired[label] else 1)
-            values = as_numbers(" ".join(tree["leaf_value"] for tree in trees))
-            leaf_values.append(np.outer(weights, values))
-            forest = forest.with_trees([*forest.trees, *trees])
-            alphas.append(np.eye(len(labels))[[label] * len(trees)])
-        by_anchor = np.hstack(leaf_values)
-        equal = mixed(lattice.shares(np.ones(len(labels))), by_anchor)
-        booster = with_all_leaf_values(forest, equal).booster()
-        return described(job, booster, np.vstack(alphas), settings), by_anchor
 
     def _anchor_lattice(self, n_labels: int) -> Lattice:
         if n_labels > MAX_LABELS:

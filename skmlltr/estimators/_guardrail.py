@@ -90,7 +90,8 @@ class GuardrailRanker(BaseRanker):
     def _train(self, job: Job) -> Fitted:
         names = job.label_names
         goal = self._goal(names)
-        validation, scoring = job.validation, job.stopping.validation
+        validation = job.validation
+        scoring = job.stopping.validation
         if not goal.limits and not (validation and len(validation.references)):
             return self._uncertified(job, goal)
         assert validation is not None
@@ -108,7 +109,8 @@ class GuardrailRanker(BaseRanker):
         evaluation = proposed(mixer, goal, labels, job.rng)
         production: list[Tree] = []
         if base is not None and evaluation.base == 0 and 0 < len(base.trees) <= max_trees:
-            evaluation, production = replace(evaluation, production=0), list(base.trees)
+            evaluation = replace(evaluation, production=0)
+            production = list(base.trees)
         mixes = mixer.finished(evaluation, production)
 
         choice = certify(evaluation, goal)
@@ -126,7 +128,7 @@ class GuardrailRanker(BaseRanker):
         """The model that `fit` would choose for another goal among the same candidates."""
         stated = dict.fromkeys(KINDS) | goal.arguments()
         goal.check_reachable(self._mixes.evaluation.sample.axes)
-        choice = certify(self._mixes.evaluation, goal)
+        choice = certify(self._mixes.evaluation_for(goal), goal)
         chosen = _chosen(self._mixes, choice, self._schema, self._earlier)[0]
         kept = {x: y for x, y in self._fitted().items() if x not in ("history_", "train_costs_")}
         kept["_scored"] = np.equal(self.label_names_, goal.primary)
@@ -181,7 +183,8 @@ class GuardrailRanker(BaseRanker):
 
 def _check_before_training(job: Job, goal: Goal) -> None:
     """Raise now what the judge would raise once the models are trained."""
-    validation, scoring = job.validation, job.stopping.validation
+    validation = job.validation
+    scoring = job.stopping.validation
     assert validation is not None
     assert scoring is not None
     if len(job.data.references) and not len(validation.references):

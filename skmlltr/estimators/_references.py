@@ -114,7 +114,8 @@ def _feature_names(model: Model) -> tuple[str, ...]:
 
 def _among(model: Model, schema: Schema) -> tuple[lightgbm.Booster, Schema]:
     """As `continued`, for a model that may read only some of the features, in any order."""
-    names, ours = _feature_names(model), schema.names or ()
+    names = _feature_names(model)
+    ours = schema.names or ()
     where = {spelling: at for at, name in enumerate(ours) for spelling in stored_spellings(name)}
     where |= {name: at for at, name in enumerate(ours)}
     if not ours or not names or [where.get(name) for name in names] == list(range(len(ours))):

@@ -44,7 +44,9 @@ _UNTUNED = {"learning_rate": 0.1, "num_leaves": 31, "colsample_bytree": 1.0, "re
 _CHOOSABLE = ("n_estimators", "max_bin", *_UNTUNED)
 # On MSLR's 132 features, coarse bins saved a fifth of the time at no loss on held-out queries. On
 # the shop's 18 they saved nothing, and blurred the dearest prices.
-_BINS, _COARSE_BINS, _MANY_FEATURES = 255, 63, 64
+_BINS = 255
+_COARSE_BINS = 63
+_MANY_FEATURES = 64
 
 _POSITIVE = (Real, lambda x: 0 < x < np.inf, "a positive number")
 _NON_NEGATIVE = (Real, lambda x: 0 <= x < np.inf, "a non-negative number")

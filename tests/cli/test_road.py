@@ -127,6 +127,7 @@ def test_stated_labels_do_not_hide_a_user(refused, command):
 
 def test_no_certificate_passes_over_a_user_unless_told_to(run, refused):
     assert "add --user buyer." in refused(f"check live.txt next.csv --reference rating {GOAL}")
+    assert "add --user buyer." in refused("evaluate live.txt next.csv --labels relevance")
     no_user = f"log.csv --drop buyer,bought,country,seller {SMALL}"
     run(f"train {no_user} --labels relevance,revenue --method front --out front")
     run(f"select front --data next.csv {GOAL} --out chosen")

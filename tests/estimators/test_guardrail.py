@@ -225,6 +225,22 @@ def test_a_saved_guardrail_keeps_its_certificate_and_its_other_candidates(
     assert (chosen.max_drop, chosen.certificate_) == (looser, again.certificate_)
 
 
+def test_without_a_reference_a_new_goal_gains_over_a_model_of_its_own_limited_labels():
+    ranker = fit(guardrail(max_drop={"relevance": 0.1, "revenue": 0.5}))
+    goal = Goal.read(list(Y), "fast_delivery", max_drop={"relevance": 0.1})
+    evaluation = ranker._mixes.evaluation
+    own = ranker._mixes.alone(evaluation.own_models["relevance"]).predict(X_VAL.to_numpy())
+    expected = ndcg_score(Y_VAL["fast_delivery"], own, qid=QID_VAL)
+    assert ranker.certificate_.gain.reference != pytest.approx(expected)
+    assert ranker._reselect(goal).certificate_.gain.reference == pytest.approx(expected)
+
+    X_new, y_new, qid_new = make_shop_search(100, random_state=2)
+    checked = skmlltr.check(ranker, X_new, y_new, qid=qid_new, max_drop={"relevance": 0.1})
+    own = ranker._mixes.alone(evaluation.own_models["relevance"]).predict(X_new.to_numpy())
+    expected = ndcg_score(y_new["fast_delivery"], own, qid=qid_new)
+    assert checked.gain.reference == pytest.approx(expected)
+
+
 @pytest.mark.parametrize(
     ("settings", "arguments", "message"),
     [

@@ -105,11 +105,11 @@ def test_a_number_that_the_first_trees_read_as_a_category(data, format, tmp_path
     assert_served_as_predicted(ranker, X, format, tmp_path / "model")
 
 
-def ordered_beside_coded(n_sizes_seen=4):
-    """A LightGBM model whose one list of categories is sorted, and fits both of its columns."""
+def ordered_beside_coded(n_sizes_seen=4, values=(10, 20, 30, 40)):
+    """A LightGBM model whose one list of categories fits both of its columns."""
     rng = np.random.default_rng(0)
     size, shop = rng.integers(-1, n_sizes_seen, size=600), rng.integers(4, size=600)
-    sizes = pd.Categorical.from_codes(size, [10, 20, 30, 40], ordered=True)
+    sizes = pd.Categorical.from_codes(size, values, ordered=True)
     X = pd.DataFrame({"size": sizes, "shop": shop})
     y = np.array([0, 3, 1, 2])[shop] + np.where(size < 0, 2 * (shop % 2), size)
     stock = lightgbm.LGBMRegressor(n_estimators=5, n_jobs=1, verbose=-1, min_data_per_group=5)
@@ -122,6 +122,13 @@ def test_categories_that_could_be_either_columns_are_refused(n_sizes_seen, named
     stock, _ = ordered_beside_coded(n_sizes_seen)
     with pytest.raises(ValueError, match=r"any of 'size', 'shop'\. In category_columns, name"):
         export_model(stock, tmp_path / "model", format="solr", category_columns=named)
+
+
+@pytest.mark.parametrize("values", [("S", "M", "L", "XL"), (10, 20, 30, 40, 50)])
+def test_an_ordered_category_of_which_few_values_were_seen_is_refused(values, tmp_path):
+    stock, _ = ordered_beside_coded(2, values)
+    with pytest.raises(ValueError, match="In category_columns, name"):
+        export_model(stock, tmp_path / "model", format="solr")
 
 
 @every_format

@@ -32,6 +32,7 @@ from skmlltr.cli.tables import trec
 from skmlltr.cli.tables.columns import JudgingColumns
 from skmlltr.cli.tables.features import prediction_features
 from skmlltr.cli.tables.options import FileOptions
+from skmlltr.cli.tables.roles import refuse_unnamed_user
 from skmlltr.cli.tables.targets import targets
 from skmlltr.cli.tables.values import numbers
 from skmlltr.estimators._base import BaseRanker
@@ -98,7 +99,9 @@ def evaluate(
         unjudged = {} if roles.unknown_label else {trec.LABEL: 0.0}
         roles = replace(roles, labels=[trec.LABEL], fill_label={**unjudged, **roles.fill_label})
     elif rankers or score_columns:
-        rows = file.read(data, with_features(roles, *rankers.values()))
+        read = with_features(roles, *rankers.values())
+        rows = file.read(data, read)
+        refuse_unnamed_user(rows, read)
     else:
         raise ValueError("Name saved models before the data file, or columns in --scores.")
 

@@ -105,7 +105,7 @@ def known_features(
 
 
 def refuse_unnamed_user(table: pd.DataFrame, roles: Columns) -> None:
-    """For a command that certifies a fitted model, and so has no features to sort out."""
+    """For a command that judges a fitted model, and so has no features to sort out."""
     user = _user_column(table, roles)
     if user:
         raise ValueError(

@@ -28,7 +28,9 @@ def showing_certificate(estimator: BaseEstimator) -> BaseEstimator:
 
 def taken_apart(estimator: BaseEstimator) -> tuple[Pipeline | None, BaseRanker, str]:
     """Any transformers, the ranker, and the prefix of the ranker's parameters."""
-    steps, ranker, prefix = [], estimator, ""
+    steps = []
+    ranker = estimator
+    prefix = ""
     while isinstance(ranker, Pipeline):
         *earlier, (name, ranker) = ranker.steps
         steps += [step for _, step in earlier]
