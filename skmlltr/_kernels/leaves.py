@@ -6,9 +6,17 @@ from skmlltr._kernels.jit import kernel
 
 
 @kernel()
-def look_up(changes: np.ndarray, edges: np.ndarray, leaves: np.ndarray, found: np.ndarray) -> None:
+def look_up(
+    first: int,
+    last: int,
+    offsets: np.ndarray,
+    changes: np.ndarray,
+    edges: np.ndarray,
+    leaves: np.ndarray,
+    found: np.ndarray,
+) -> None:
     """Fill `found` with `leaves[np.searchsorted(edges, changes)]`, with no branch to mispredict."""
-    for row in range(len(changes)):
+    for row in range(offsets[first], offsets[last]):
         position = 0
         span = len(leaves)
         while span > 1:

@@ -70,7 +70,8 @@ def add_tie_costs(
     """
     for query in range(first, last):
         rows = ranked_rows[offsets[query] : offsets[query + 1]]
-        end = len(rows) if first_ranks[query] < truncation else 0
+        has_pairs = len(rows) > 0 and gains[rows_by_gain[offsets[query]]] > 0
+        end = len(rows) if has_pairs and first_ranks[query] < truncation else 0
         while end > first_ranks[query]:  # from the last tie, so the means below each are known
             level = scores[rows[end - 1]]
             start = end

@@ -6,11 +6,13 @@ from typing import Self
 
 import numpy as np
 
+from skmlltr._kernels.jit import blocks, in_parts
 from skmlltr._kernels.leaves import look_up
 from skmlltr._lightgbm.forest import Forest, Tree, as_field, as_numbers
 from skmlltr._lightgbm.parameters import Parameters
 
 OWN_LEAF_VALUES = ("linear_tree", "path_smooth")  # settings that no Newton step can follow
+_BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -122,5 +124,6 @@ def leaves_from_scores(tree: Tree, before: np.ndarray, after: np.ndarray) -> np.
     close = np.diff(ranked) <= max(rounding, 1e-34)
     order[np.append(close, False) | np.append(False, close)] = -1
     leaves = np.empty(len(after), dtype=np.int32)
-    look_up(after - before, (ranked[1:] + ranked[:-1]) / 2, order, leaves)
+    edges = (ranked[1:] + ranked[:-1]) / 2
+    in_parts(look_up, blocks(len(after), _BLOCK_ROWS), after - before, edges, order, leaves)
     return leaves

@@ -111,6 +111,7 @@ class Objective:
         self._order = np.argsort([label for stack in found for label in stack.labels])
         self._passes = [_Pass(stack, self.weights) for stack in found]
         self.untrained_costs = self._mean([p.stack.untrained * p.weights for p in self._passes])
+        self.last_costs = self.untrained_costs
         self._blended = np.empty((2, data.labels.n_rows), dtype=np.float32)
         self.noise = np.empty(0, dtype=np.float32)  # on the ranks: none, or a value a row
 
@@ -130,10 +131,10 @@ class Objective:
         """Each label's cost. `gram` and `derivatives` then refer to these scores."""
         for own in self._passes:
             own.run(scores, self.noise, self.loss, self._truncation)
-        costs = self._mean([own.costs * own.weights for own in self._passes])
-        if not np.isfinite(costs).all():
+        self.last_costs = self._mean([own.costs * own.weights for own in self._passes])
+        if not np.isfinite(self.last_costs).all():
             raise FloatingPointError("The scores are too large for their cost to be computed.")
-        return costs
+        return self.last_costs
 
     def costs(self, scores: np.ndarray) -> np.ndarray:
         """As `evaluate`, for a fit that can do without derivatives and the time to compile them."""

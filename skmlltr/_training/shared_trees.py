@@ -44,28 +44,36 @@ class SharedTrees:
         return self._turns[state.round % len(self._turns)]
 
     def grow(self, alpha: np.ndarray, sampler: QuerySampler) -> bool:
-        n_anchors = len(self._alphas)
         objective = self._objective
         n_rows = objective.data.labels.n_rows
         leader = int(np.abs(self._alphas - alpha).sum(axis=1).argmin())
         sampled = sampler(np.ones(len(alpha)))
-        costs = np.empty(n_anchors)
+        costs = np.empty(len(self._alphas))
 
-        def derivatives(anchor: int) -> tuple[np.ndarray, np.ndarray]:
-            scores = self._scores[anchor, :n_rows]
-            costs[anchor] = self._alphas[anchor] @ objective.evaluate(scores)
+        def derivatives(anchor: int, is_evaluated: bool = False) -> tuple[np.ndarray, np.ndarray]:
+            if not is_evaluated:
+                objective.evaluate(self._scores[anchor, :n_rows])
+            costs[anchor] = self._alphas[anchor] @ objective.last_costs
             return objective.derivatives(sampled * self._alphas[anchor])
 
+        # The objective was last at equal weights, so an anchor there needs no pass of its own.
+        equal = np.flatnonzero(self._watched == 1).tolist()
+        known = {anchor: np.array(derivatives(anchor, is_evaluated=True)) for anchor in equal}
+        if leader not in known:
+            known[leader] = np.array(derivatives(leader))
         before = self._grower.scores()
-        own = derivatives(leader)
-        if not self._grower.grow(*own, **self._paced[leader]):
+        if not self._grower.grow(*known[leader], **self._paced[leader]):
+            objective.evaluate(self.scores[:n_rows])  # as the next round expects
             return False
         tree, leaves = self._grower.newest_tree(before)
-        sums = np.empty((len(self._scores), 2, int(tree["num_leaves"])))
-        for anchor in (*range(leader, n_anchors), *range(leader)):
-            pair = own if anchor == leader else derivatives(anchor)
-            sums[anchor] = leaf_sums(leaves, sums.shape[2], *pair)
-        self._values.append(self._step(tree, objective.data.reducer.total(sums)))
+        n_leaves = int(tree["num_leaves"])
+        sums = [
+            leaf_sums(
+                leaves, n_leaves, *(known[anchor] if anchor in known else derivatives(anchor))
+            )
+            for anchor in range(len(self._alphas))
+        ]
+        self._values.append(self._step(tree, objective.data.reducer.total(np.array(sums))))
         self._costs.append(costs)
         add_leaf_values(self._scores, leaves, self._values[-1])
         self.scores = mixed(self._watched, self._scores)
