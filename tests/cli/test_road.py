@@ -333,7 +333,7 @@ def test_evaluate_measures_the_page_after_the_cap(run):
     assert means == [(1 + 2) / 2, (1 + 4) / 2]
 
 
-@pytest.mark.parametrize("told", ["--user buyer", "--features price,rating"])
+@pytest.mark.parametrize("told", ["--user buyer", "--user= --features price,rating"])
 def test_evaluate_counts_a_user_or_a_repeated_query_once(run, told):
     log = pd.read_csv("next.csv").query("qid < 40")
     copies = [log.assign(qid=log["qid"] + 100 * copy, buyer=log["qid"]) for copy in range(4)]

@@ -154,11 +154,12 @@ def test_the_command_takes_the_category_columns(tmp_path, monkeypatch, capsys):
     assert json.loads(capsys.readouterr().out)["categories"]["size"] == [10, 20, 30, 40]
 
 
-def test_a_boolean_is_no_rival_for_a_longer_list_of_categories(data, tmp_path):
-    X = data[0][["size"]].assign(liked=data[0]["votes"] > 0)
+def test_a_boolean_is_no_rival_for_a_longer_list_in_pandas_own_order(data, tmp_path):
+    X = pd.DataFrame({"size": data[0]["size"].cat.reorder_categories([0, 10, 20, 30])})
+    X["liked"] = data[0]["votes"] > 0
     stock = lightgbm.LGBMRegressor(n_estimators=3, n_jobs=1, verbose=-1).fit(X, data[1])
     serving = assert_served_as_predicted(stock, X, "solr", tmp_path / "model")
-    assert serving["categories"] == {"size": [30, 0, 20, 10]}
+    assert serving["categories"] == {"size": [0, 10, 20, 30]}
 
 
 def test_lightgbm_keeps_a_classifiers_probabilities(data, tmp_path):
