@@ -9,6 +9,7 @@ from sklearn.exceptions import ConvergenceWarning, NotFittedError
 import skmlltr
 from skmlltr import FrontRanker, LSRanker
 from skmlltr._data.ranking_data import RankingData
+from skmlltr._lightgbm.grower import Grower
 from skmlltr._lightgbm.leaves import NewtonStep, leaves_from_scores
 from skmlltr._measures.ndcg import Ndcg
 from skmlltr._measures.objective import Loss, Objective
@@ -254,3 +255,23 @@ def test_misuse_names_its_cause(front):
         front.at([0, 0])
     with pytest.raises(NotFittedError):
         FrontRanker().at([1, 1])
+
+
+def test_the_middle_anchor_has_its_own_derivatives_after_a_round_without_a_split(monkeypatch):
+    grow = Grower.grow
+    rounds = iter(range(4))
+
+    def stalling(grower, *derivatives, **settings):
+        return next(rounds) != 1 and grow(grower, *derivatives, **settings)
+
+    monkeypatch.setattr(Grower, "grow", stalling)
+    with pytest.warns(ConvergenceWarning, match="could not split in 1 round"):
+        booster = fit(n_estimators=4).booster_
+    objective = Objective(RankingData.read(Y, QID), (Ndcg(10),) * 2, Loss())
+    objective.evaluate(booster.predict(X, num_iteration=1))
+    gradient, hessian = objective.derivatives(objective.on_raw_costs())
+    second = {"start_iteration": 1, "num_iteration": 1}
+    leaves = booster.predict(X, pred_leaf=True, **second).ravel()
+    steps = -np.bincount(leaves, gradient) / np.bincount(leaves, hessian)
+    expected = SMALL["learning_rate"] * steps[leaves]
+    np.testing.assert_allclose(booster.predict(X, **second), expected, rtol=1e-4)
