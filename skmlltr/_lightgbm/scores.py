@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import lightgbm
 import numpy as np
+import scipy.sparse
 
 from skmlltr._data.features import Features
 from skmlltr._kernels.jit import blocks, current_threads, in_parts
@@ -18,13 +19,15 @@ from skmlltr._lightgbm.forest import (
 )
 
 _BLOCK_ROWS = 2048  # so that a block's columns stay in the second-level cache
+_BLOCK_CELLS = 2**20  # so that trees on thousands of columns take little memory too
 
 
 def scores_of(model: lightgbm.Booster | Forest, features: Features) -> np.ndarray:
     forest = model if isinstance(model, Forest) else Forest.of(model)
-    if any(tree.get("is_linear") == "1" for tree in forest.trees):
-        booster = forest.booster()
-        return np.asarray(booster.predict(features.matrix, num_threads=current_threads()))
+    is_linear = any(tree.get("is_linear") == "1" for tree in forest.trees)
+    if is_linear or scipy.sparse.issparse(features.whole):  # the kernel reads dense columns
+        predict = forest.booster().predict
+        return np.asarray(predict(features.matrix, raw_score=True, num_threads=current_threads()))
     return np.asarray(scores_under(forest, forest.numbers("leaf_value")[np.newaxis], features)[0])
 
 
@@ -48,7 +51,8 @@ def scores_under(forest: Forest, leaf_values: np.ndarray, features: Features) ->
             add_trees(columns, roots, splits, words, leaf_values, own, rows, rows.copy(), waiting)
             scores[:, start:end] = own
 
-    in_parts(fill, blocks(features.n_rows, _BLOCK_ROWS))
+    block_rows = min(_BLOCK_ROWS, 1 + _BLOCK_CELLS // (1 + len(used)))
+    in_parts(fill, blocks(features.n_rows, block_rows))
     return scores
 
 

@@ -1,5 +1,7 @@
 """The kernel that walks trees, against LightGBM's own predictions."""
 
+import tracemalloc
+
 import lightgbm
 import numpy as np
 import pytest
@@ -69,9 +71,30 @@ def test_any_part_of_any_matrix_on_any_threads(form):
     part = np.random.default_rng(0).permutation(20_000)[:17_000]
     with threads(2):
         scores = scores_of(booster, features(matrix).take(part))
-    # In a sparse matrix alone, LightGBM tells -1e-35 from 0.
-    dense = matrix.toarray() if scipy.sparse.issparse(matrix) else matrix
-    np.testing.assert_array_equal(scores, booster.predict(dense[part]))
+    np.testing.assert_array_equal(scores, booster.predict(matrix[part]))
+
+
+def test_a_random_forest_has_the_same_raw_scores_on_a_sparse_matrix():
+    booster, X = trained(0, boosting="rf", bagging_freq=1, bagging_fraction=0.7)
+    scores = scores_of(booster, features(scipy.sparse.csr_matrix(X)))
+    np.testing.assert_array_equal(scores, scores_of(booster, features(X)))
+
+
+def test_trees_on_thousands_of_sparse_columns_take_little_memory():
+    rng = np.random.default_rng(0)
+    X = scipy.sparse.random(2048, 4000, density=0.005, format="csr", random_state=rng)
+    booster = lightgbm.train({"verbose": -1}, lightgbm.Dataset(X, rng.normal(size=2048)), 1)
+    stump = Forest.of(trained(0, num_leaves=2)[0]).trees[0]
+    forest = Forest.of(booster).with_trees([stump | {"split_feature": str(j)} for j in range(4000)])
+    values = forest.numbers("leaf_value")[np.newaxis]
+    scores_under(forest, values, features(X[:1]))  # compiles
+    tracemalloc.start()
+    with threads(1):
+        scores = scores_under(forest, values, features(X))[0]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.toarray().nbytes / 2
+    np.testing.assert_array_equal(scores, forest.booster().predict(X))
 
 
 def test_trees_that_were_routed_or_have_one_leaf():
