@@ -67,10 +67,11 @@ class Mixes:
     weights: np.ndarray  # rankings x blocks. The first block's is 1 or 0, and a reference's are 0
     production: Sequence[Tree]
     route: Route | None
+    origin_labels: Sequence[str] = ()  # those of which the evaluation's origin is a model
 
     def evaluation_for(self, goal: Goal) -> Evaluation:
-        """The origin is a model of the labels that were first limited, so it serves no others."""
-        is_same = set(goal.limited) == set(self.evaluation.own_models)
+        """The origin serves only a goal that limits its labels, and no others but the primary."""
+        is_same = set(goal.limited) - {goal.primary} == set(self.origin_labels)
         return self.evaluation if is_same else replace(self.evaluation, origin=None)
 
     def alone(self, ranking: int) -> Booster:

@@ -84,7 +84,9 @@ class Mixer:
             **roles,  # type: ignore[arg-type]
         )
 
-    def finished(self, evaluation: Evaluation, production: Sequence[Tree]) -> Mixes:
+    def finished(
+        self, evaluation: Evaluation, production: Sequence[Tree], origin_labels: Sequence[str]
+    ) -> Mixes:
         parts = self._parts
         weights = np.array(self.mixes) @ parts.weights
         # A ranking has no scale, so the base's trees can stay as they are, in every segment.
@@ -96,6 +98,7 @@ class Mixer:
             weights=np.pad(weights, ((len(self._references), 0), (0, 0))),
             production=production,
             route=self._route,
+            origin_labels=origin_labels,
         )
 
     def _totals(self, scores: np.ndarray) -> Totals:

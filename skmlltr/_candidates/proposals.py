@@ -52,7 +52,7 @@ def proposed(
     if not evaluation.references:
         base = np.eye(mixer.n_parts)[0] * (mixer.n_parts > len(labels))
         roles["own_models"] = {label: mixer.add(base + parts[label]) for label in goal.limited}
-        if len(labels) > 1:
+        if len(labels) > 2:  # the origin of one label is its own model
             limited = np.mean([parts[label] for label in labels[:-1]], axis=0)
             roles["origin"] = mixer.add(base + limited)
     _search(mixer, _loosest(goal) if len(evaluation.routable) else goal, roles, rng)

@@ -57,7 +57,7 @@ def guardrail_report(ranker: Any, file: Path, source: str) -> Report:
         goal=ranker.certificate_.goal,
         select=["skmlltr", "select", typed(file)],
         fixed_primary=True,
-        fixed_labels=kept.evaluation.origin is not None and len(kept.evaluation.own_models) > 1,
+        fixed_labels=kept.evaluation.origin is not None,
         earlier=kept.earlier,
         segment_column=kept.segment_column or next(iter(segment_columns), None),
     )

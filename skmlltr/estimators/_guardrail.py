@@ -111,7 +111,7 @@ class GuardrailRanker(BaseRanker):
         if base is not None and evaluation.base == 0 and 0 < len(base.trees) <= max_trees:
             evaluation = replace(evaluation, production=0)
             production = list(base.trees)
-        mixes = mixer.finished(evaluation, production)
+        mixes = mixer.finished(evaluation, production, origin_labels=labels[:-1])
 
         choice = certify(evaluation, goal)
         fitted, sources = _chosen(mixes, choice, validation.features.schema, job.earlier)

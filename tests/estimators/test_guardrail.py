@@ -241,6 +241,29 @@ def test_without_a_reference_a_new_goal_gains_over_a_model_of_its_own_limited_la
     assert checked.gain.reference == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("floors", [(None, {"fast_delivery": 0.1}), ({"fast_delivery": 0.1}, None)])
+def test_a_limit_on_the_primary_label_leaves_the_gain_measured_from_the_same_model(floors):
+    first, second = floors
+    drops = {"relevance": 0.1, "revenue": 0.5}
+    ranker = fit(guardrail(max_drop=drops, min_ndcg=first))
+    goal = Goal.read(list(Y), "fast_delivery", max_drop=drops, min_ndcg=second)
+    assert ranker._reselect(goal).certificate_.gain.reference == ranker.certificate_.gain.reference
+
+    X_new, y_new, qid_new = make_shop_search(100, random_state=2)
+    stored = skmlltr.check(ranker, X_new, y_new, qid=qid_new)
+    changed = skmlltr.check(ranker, X_new, y_new, qid=qid_new, max_drop=drops, min_ndcg=second)
+    assert changed.gain.reference == stored.gain.reference
+
+
+def test_a_new_primary_label_does_not_gain_over_a_model_that_was_trained_on_it():
+    drops = {"relevance": 0.1, "revenue": 0.5}
+    ranker = fit(guardrail(max_drop=drops))
+    mixes = ranker._mixes
+    own = mixes.alone(mixes.evaluation.own_models["revenue"]).predict(X_VAL.to_numpy())
+    gain = ranker._reselect(Goal.read(list(Y), "relevance", max_drop=drops)).certificate_.gain
+    assert gain.reference == pytest.approx(ndcg_score(Y_VAL["relevance"], own, qid=QID_VAL))
+
+
 @pytest.mark.parametrize(
     ("settings", "arguments", "message"),
     [
