@@ -94,17 +94,37 @@ def test_divergence_is_reported():
         fit(learning_rate=30, n_estimators=5)
 
 
-def test_every_anchor_takes_its_own_newton_step():
-    front = fit(n_estimators=4, reg_alpha=0.1, reg_lambda=2.0)
+def newton_scores(front, anchor):
+    """An anchor's scores on the front's trees, with new derivatives for every tree."""
     objective = Objective(RankingData.read(Y, QID), (Ndcg(10),) * Y.shape[1], Loss())
-    leaves = front.booster_.predict(X, pred_leaf=True)
+    scores, alpha = np.zeros(len(Y)), anchor / objective.untrained_costs
+    for leaf in front.booster_.predict(X, pred_leaf=True).T:
+        objective.evaluate(scores)
+        g, h = (np.bincount(leaf, part) for part in objective.derivatives(alpha / alpha.sum()))
+        pull = g - g.clip(-front.reg_alpha, front.reg_alpha)
+        scores -= front.learning_rate * (pull / (h + front.reg_lambda))[leaf]
+    return scores
+
+
+@pytest.mark.parametrize(("n_estimators", "learning_rate"), [(4, 0.25), (14, 0.5)])
+def test_every_anchor_takes_its_own_newton_step(n_estimators, learning_rate):
+    front = fit(
+        n_estimators=n_estimators, learning_rate=learning_rate, reg_alpha=0.1, reg_lambda=2.0
+    )
     for anchor in front.anchors_:
-        scores, alpha = np.zeros(len(Y)), anchor / objective.untrained_costs
-        for leaf in leaves.T:
-            objective.evaluate(scores)
-            g, h = (np.bincount(leaf, part) for part in objective.derivatives(alpha / alpha.sum()))
-            scores -= 0.25 * ((g - g.clip(-0.1, 0.1)) / (h + 2))[leaf]
-        np.testing.assert_allclose(front.at(anchor).predict(X), scores, atol=1e-5)
+        expected = newton_scores(front, anchor)
+        np.testing.assert_allclose(front.at(anchor).predict(X), expected, atol=1e-5)
+
+
+def test_short_steps_reuse_derivatives_and_stay_near_the_newton_steps(monkeypatch):
+    passes = []
+    evaluate = Objective.evaluate
+    monkeypatch.setattr(Objective, "evaluate", lambda *both: passes.append(1) or evaluate(*both))
+    front = fit(n_estimators=80, learning_rate=0.1, reg_lambda=2.0)
+    assert len(passes) < 80 * len(front.anchors_) / 2
+    for anchor in front.anchors_:
+        expected = newton_scores(front, anchor)
+        assert np.std(front.at(anchor).predict(X) - expected) < 0.05 * np.std(expected)
 
 
 @pytest.mark.parametrize("kind", ["tied leaves", "sparse", "categories and gaps"])
