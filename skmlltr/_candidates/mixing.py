@@ -7,6 +7,7 @@ import numpy as np
 
 from skmlltr._candidates.distilling import distilled
 from skmlltr._candidates.family import Mixes, Route
+from skmlltr._candidates.flattery import FLATTERY_KEPT, reference_figures
 from skmlltr._candidates.parts import Base, Parts
 from skmlltr._candidates.value_model import ValueModel
 from skmlltr._certify.evaluation import Evaluation, Evaluator, Totals
@@ -15,9 +16,6 @@ from skmlltr._lightgbm.forest import Tree
 from skmlltr._support.lattice import mixed
 from skmlltr._training.job import Job
 
-# A model that saw the held-out queries beat its student there by 0.032 of NDCG, and the student
-# kept 0.008 of that flattery. This is twice that share.
-_FLATTERY_KEPT = 0.5
 _STUDENT_TREES = 150
 _LEAST_OF_INITIAL = 0.02  # `init_model` is part of every mix
 
@@ -46,15 +44,20 @@ class Mixer:
         self.n_parts = len(parts.weights)
         self.mixes: list[np.ndarray] = []
         self._positions: dict[tuple[float, ...], int] = {}
-        self._rankings = [self._totals(scores) for scores in validation.references]
         self._references = {name: at for at, name in enumerate(validation.reference_names)}
         self._base_reference = None
         if base is not None and self._references:
             differs = not np.array_equal(base.held_out_scores, validation.references[0])
             if job.initial is None or not validation.reducer.any(differs):
                 self._base_reference = 0
-                flattery = self._flattery(self._rankings[0], np.eye(self.n_parts)[0])
-                self._rankings[0] = replace(self._rankings[0], flattery=flattery)
+        self._rankings = []
+        for at, scores in enumerate(validation.references):
+            if at == self._base_reference:
+                totals = self._totals(scores)
+                totals = replace(totals, flattery=self._flattery(totals, np.eye(self.n_parts)[0]))
+            else:
+                totals = self._evaluator(reference_figures(validation, self._scoring, scores))
+            self._rankings.append(totals)
 
     def measured(self, mix: np.ndarray) -> Totals:
         """Without making it a candidate."""
@@ -115,5 +118,5 @@ class Mixer:
         others = (mix @ parts.weights - share * parts.weights[0]) @ parts.block_scores
         bases = (self._innocent, self._base.held_out_scores / parts.scale)
         innocent, guilty = (self._totals(others + share * base) for base in bases)
-        excess = own.sums - innocent.sums + _FLATTERY_KEPT * (guilty.sums - innocent.sums)
+        excess = own.sums - innocent.sums + FLATTERY_KEPT * (guilty.sums - innocent.sums)
         return np.asarray(excess[..., :BATCHES].sum(axis=-1))

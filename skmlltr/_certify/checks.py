@@ -20,7 +20,7 @@ TYPICAL_CHANGE = 0.25
 REST = "the rest"
 
 _FLATTERED = (
-    "The model builds on one that may have been trained on these queries, which would flatter it. "
+    "An earlier model may have been trained on these queries, which would flatter the new one. "
     "Training with this limit, on queries that are newer than that model, would settle it."
 )
 _CONFOUNDED = (
@@ -59,8 +59,10 @@ class Check:
         unseen_loss = TYPICAL_CHANGE * np.sqrt(stakes.sum() / max(n_telling, 1))
         confounding = np.maximum(sign * (asked.confounding - own.confounding), 0)
         flattery = np.zeros(len(picks))
-        # The base is flattered at least as much as anything that is built on it.
-        if self.reference is None or self.reference != evaluation.base:
+        # Having seen the queries helps the base more than anything that is built on it, unless it
+        # hurts the base on this label.
+        is_from_base = self.reference is not None and self.reference == evaluation.base
+        if not is_from_base or (sign * asked.flattery < 0).any():
             unknown_is_worst = np.nan_to_num(sign * (own.flattery - asked.flattery), nan=np.inf)
             flattery = np.maximum(unknown_is_worst, 0)
         estimate = replace(

@@ -152,14 +152,15 @@ class Evaluator:
         changes = [self._change(moved, figures.values) for moved in figures.shifted]
         nothing = np.zeros((n_segments, n_axes))
         confounded = figures.confounded
+        flattery = figures.flattery
         return Totals(
             sums=self._by_batch(self._weights * np.nan_to_num(figures.values)),
             shifts=np.moveaxis(np.reshape(changes, (-1, n_segments, n_axes)), 0, -1),
             confounding=nothing if confounded is None else self._change(confounded, figures.values),
-            flattery=nothing,
+            flattery=nothing if flattery is None else self._change(flattery, 0),
         )
 
-    def _change(self, after: np.ndarray, before: np.ndarray) -> np.ndarray:
+    def _change(self, after: np.ndarray, before: np.ndarray | float) -> np.ndarray:
         return self._by_segment(self._weights * np.nan_to_num(after - before))
 
     def _by_segment(self, values: np.ndarray) -> np.ndarray:

@@ -41,7 +41,8 @@ def certificate_of(
     size = None
     if gain_check is not None:
         gain, verdict = _gain(evaluation, gain_check, picks, gain_levels)
-        size = _ab_test_size(evaluation, gain_check, picks) if gain.amount > 0 else None
+        if gain.amount > np.max(gain_check.slack(evaluation, picks).estimate.bias):
+            size = _ab_test_size(evaluation, gain_check, picks)
     pooled = next((check.segments for check in levels if check.segment_name is REST), ())
     return Certificate(
         verdict=verdict if all(limit.met for limit in limits) else "keep",  # type: ignore[arg-type]
@@ -53,7 +54,10 @@ def certificate_of(
         ab_test_size=size,
         changes=_changes(evaluation, goal, picks),
         pooled_segments=tuple(sample.segments[at] for at in pooled),
-        notes=(*_bias_notes(evaluation, list(levels), picks), *_notes(evaluation, goal)),
+        notes=(
+            *_bias_notes(evaluation, list(levels), gain_check, picks),
+            *_notes(evaluation, goal),
+        ),
     )
 
 
@@ -207,13 +211,17 @@ def _changes(evaluation: Evaluation, goal: Goal, picks: np.ndarray) -> dict[str,
     return changes
 
 
-def _bias_notes(evaluation: Evaluation, checks: list[Check], picks: np.ndarray) -> list[str]:
+def _bias_notes(
+    evaluation: Evaluation, checks: list[Check], gain: Check | None, picks: np.ndarray
+) -> list[str]:
     """Why an interval is wider than the number of queries would make it."""
     notes = {}
-    for check in checks:
+    for check in filter(None, [*checks, gain]):
         slack = check.slack(evaluation, picks)
         bias = float(np.max(slack.estimate.bias))
-        if not slack.exact[0] and slack.estimate.standard_error[0] < bias < slack.estimate.mean[0]:
+        # A limit that the bias takes away says so in its own advice.
+        most = np.inf if check is gain else slack.estimate.mean[0]
+        if not slack.exact[0] and slack.estimate.standard_error[0] < bias < most:
             label = check.limit.label
             notes[label] = f"{label} may look better than it is by {bias:.2g}. {slack.bias_cause}"
     return list(notes.values())

@@ -47,6 +47,7 @@ class Figures(NamedTuple):
     values: np.ndarray
     shifted: np.ndarray  # errors x queries x axes: under each error of learnt propensities
     confounded: np.ndarray | None = None  # if the logged order knew more than the features
+    flattery: np.ndarray | None = None  # the part that may come from having seen these queries
 
 
 def unit_free(axes: Sequence[Axis], values: np.ndarray) -> np.ndarray:

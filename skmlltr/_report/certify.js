@@ -129,7 +129,8 @@ function certificateOf(goal, picks, checks, levels, check, levelsOfGain) {
   const feasible = limits.every(({ status }) => status === "holds");
   const gain = check && gainOf(check, picks, levelsOfGain);
   const verdict = feasible ? (gain?.verdict ?? "unclear") : "keep";
-  return { verdict, feasible, gain, limits, abTestSize: gain?.amount > 0 ? testSizeOf(check, picks) : null };
+  const abTestSize = gain && gain.amount > gain.slack.bias ? testSizeOf(check, picks) : null;
+  return { verdict, feasible, gain, limits, abTestSize };
 }
 
 const meanOf = ({ limit, segments }, picks) => levelOf(picks, segments, axisOf(limit)).mean;
@@ -156,7 +157,7 @@ function gainOf(check, picks, levels) {
   const surplus = slack.mean - slack.rounding;
   let verdict = surplus > slack.margin(levels && level) ? "ship" : "unclear";
   if (surplus <= 0) verdict = "keep";
-  return { amount, interval, confidence, reached, base, verdict, reference: check.reference };
+  return { slack, amount, interval, confidence, reached, base, verdict, reference: check.reference };
 }
 
 function testSizeOf({ limit, segments, reference }, picks) {

@@ -81,7 +81,7 @@ function slacksOf(check, rows) {
     for (let at = 0; at < sums.length; at++) sums[at] = sign * (own.sums[at] - factor * base.sums[at]);
     const shifts = own.shifts.map((shift, at) => (shift - factor * (base.shifts[at] ?? 0)) / weight);
     let flattery = Number.isNaN(surplus("flattery")) ? Infinity : Math.max(surplus("flattery"), 0);
-    if (reference !== null && reference === data.base) flattery = 0;
+    if (reference !== null && reference === data.base && !(sign * factor * base.flattery < 0)) flattery = 0;
     return new Slack({
       mean,
       errors: errorsOf(sums, mean, sample),

@@ -112,8 +112,11 @@ function showWarnings({ goal, choice, row }) {
     const total = `Since the first model of this line, ${labelName(label)} is ${betterBy(since)}.`;
     lines.push(`Losses add up from one release to the next. ${total}`);
   }
-  const isFlattered = ({ slack }) => !slack.exact && slack.standardError < slack.bias && slack.bias < slack.mean;
-  for (const label of new Set(choice.certificate.limits.filter(isFlattered).map(({ limit }) => limit.label))) {
+  const { limits, gain } = choice.certificate;
+  const isBiased = (slack, most) => !slack.exact && slack.standardError < slack.bias && slack.bias < most;
+  const flattered = limits.filter(({ slack }) => isBiased(slack, slack.mean)).map(({ limit }) => limit.label);
+  if (gain && isBiased(gain.slack, Infinity)) flattered.push(goal.primary);
+  for (const label of new Set(flattered)) {
     lines.push(`These searches may make ${labelName(label)} look better than it is. Its worst case allows for that.`);
   }
   byId("own-warnings").replaceChildren(...lines.map((line) => element("li", {}, line)));

@@ -84,7 +84,8 @@ class ClusterReducer(Reducer):
         return super().tally(*map(np.hstack, zip(*self.gathered((levels, sums)), strict=True)))
 
     def grower(self, local: Maker) -> Maker:
-        return cast(Maker, self._new_grower)
+        # Only a fit has a sample to bin and a network. To judge a model, each shard grows its own.
+        return local if self._sample.matrix is None else cast(Maker, self._new_grower)
 
     def _add(self, values: np.ndarray | list[object], connects: bool = False) -> Any:
         trees = [] if self._plan.rank else self._unsent_trees

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from skmlltr._candidates.flattery import reference_figures
 from skmlltr._certify.certificate import Certificate
 from skmlltr._certify.certify import certify
 from skmlltr._certify.evaluation import Evaluation, Evaluator
@@ -158,9 +159,10 @@ def evaluated(
     evaluator = Evaluator.of(data, scoring)
     rankings = [evaluator(scoring.figures(x)) for x in scores_of(data.features)]
     count = len(rankings)
+    rankings += [evaluator(reference_figures(data, scoring, x)) for x in data.references]
     return data, Evaluation(
         sample=replace(evaluator.sample, n_seen=n_seen),
-        rankings=rankings + [evaluator(scoring.figures(scores)) for scores in data.references],
+        rankings=rankings,
         candidates=list(range(count)),
         references={name: count + at for at, name in enumerate(data.reference_names)},
     )

@@ -8,6 +8,7 @@ from lightgbm import Booster
 from sklearn.base import clone
 
 from skmlltr._candidates.family import Mixes
+from skmlltr._candidates.flattery import opposed_axes
 from skmlltr._candidates.history import described
 from skmlltr._candidates.mixing import Mixer
 from skmlltr._candidates.parts import Base, Parts, base_of, grow_parts
@@ -105,7 +106,7 @@ class GuardrailRanker(BaseRanker):
         base = base_of(job)
         max_trees = self._max_trees(job, base, len(labels))
         parts = grow_parts(job, base, positions, max_trees)
-        mixer = Mixer(job, parts, base, _doubts_base(job, goal))
+        mixer = Mixer(job, parts, base, base is not None and _doubts(base, job, goal))
         evaluation = proposed(mixer, goal, labels, job.rng)
         production: list[Tree] = []
         if base is not None and evaluation.base == 0 and 0 < len(base.trees) <= max_trees:
@@ -198,14 +199,17 @@ def _check_before_training(job: Job, goal: Goal) -> None:
     checks_of(goal, Evaluation(sample=sample, rankings=[], candidates=[], own_models=own_models))
 
 
-def _doubts_base(job: Job, goal: Goal) -> bool:
-    """Whether a limit could pass because the base has seen the held-out queries.
+def _doubts(base: Base, job: Job, goal: Goal) -> bool:
+    """Whether a test could pass because the base has seen the held-out queries.
 
-    One that is measured from the base itself cannot, since the base is flattered the most.
+    One that is measured from the base itself can only on a label that the base works against.
     """
     assert job.validation is not None
+    assert job.stopping.validation is not None
     from_others = job.initial is not None or len(job.validation.references) > 1
-    return from_others or not all(limit.relative for limit in goal.limits)
+    if from_others or not all(limit.relative for limit in goal.limits):
+        return True
+    return bool(opposed_axes(job.stopping.validation, base.held_out_scores).any())
 
 
 def _chosen(

@@ -13,6 +13,7 @@ from skmlltr._certify.goal import Goal
 from skmlltr.datasets import make_shop_search
 from skmlltr.estimators._for_commands import candidates_of
 from skmlltr.metrics import ranking_score
+from skmlltr.model_selection import ParetoSweep
 from tests.estimators.samples import IGNORE_MISSED_TARGETS
 
 pytestmark = pytest.mark.filterwarnings(IGNORE_MISSED_TARGETS)
@@ -97,6 +98,56 @@ def test_a_limit_against_an_older_model_is_not_flattered_either():
     )
     assert ranker.feasible_
     assert new > 0.92 * first
+
+
+def with_bounces(X, y, qid, seed):
+    """Clicks owe nothing to the features, and nor do bounces. So no ranking has fewer."""
+    rng = np.random.default_rng(seed)
+    click = rng.random(len(qid)) < 0.3
+    labels = y[["relevance"]].assign(bounce=1 * (click & (rng.random(len(qid)) < 0.8)))
+    return labels, lambdarank(X, {"relevance": y["relevance"] + 4 * click}, qid, num_leaves=63)
+
+
+@pytest.mark.parametrize("judge", ["scores", "model", "second", "front", "sweep", "check"])
+def test_a_production_that_learnt_the_clicks_by_heart_makes_no_gain_in_bounces(judge):
+    X, y, qid = make_shop_search(600, random_state=3)
+    labels, guilty = with_bounces(X, y, qid, seed=0)
+    log = {"X": X, "y": labels, "qid": qid}
+    goal = {"primary": "bounce", "max_drop": {"relevance": 0.3}}
+    settings = SMALL | {"minimize": ["bounce"], "n_estimators": 10}
+    other = {"X": X_NEW, "y": with_bounces(X_NEW, Y_NEW, QID_NEW, seed=1)[0], "qid": QID_NEW}
+    scores = {"reference_scores": guilty.predict(X)}
+    if judge == "front":
+        model = FrontRanker(**settings).fit(**other).select(**log, **scores, **goal)
+    elif judge == "sweep":
+        sweep = ParetoSweep(LSRanker(**settings), trade_offs=2, cv=2)
+        model = sweep.fit(**log, **scores).select(**goal)
+    elif judge == "check":
+        model = LSRanker(**settings).fit(**other)
+    else:
+        given = scores if judge == "scores" else {"reference_model": guilty}
+        if judge == "second":
+            given["init_model"] = LSRanker(**settings).fit(**other)
+        model = GuardrailRanker(**settings, **goal, validation_fraction=0.5).fit(**log, **given)
+    certificate = getattr(model, "certificate_", None) or skmlltr.check(
+        model, **log, **scores, **goal
+    )
+    assert certificate.feasible
+    assert certificate.gain.change > 0.1  # as it seems on these queries
+    assert certificate.gain.interval[0] < 0
+    assert certificate.verdict == "unclear"
+    assert "bounce may look better than it is" in str(certificate)
+
+
+def test_a_true_gain_in_bounces_over_an_innocent_production_is_certified():
+    def bounces(y, seed):
+        return 1 * (np.random.default_rng(seed).random(len(y)) < 0.05 + 0.1 * y["relevance"])
+
+    goal = {"primary": "bounce", "max_drop": {"relevance": 0.15}, "minimize": ["bounce"]}
+    labels = Y_NEW[["relevance"]].assign(bounce=bounces(Y_NEW, seed=0))
+    ranker = GuardrailRanker(**goal, **SMALL)
+    ranker.fit(X_NEW, labels, qid=QID_NEW, reference_model=lambdarank(X, Y, QID))
+    assert ranker.certificate_.verdict == "ship"
 
 
 def test_the_queries_that_were_fitted_are_refused_or_left_out(front, tmp_path):

@@ -413,6 +413,22 @@ def test_a_flattered_limit_is_named_as_in_the_certificate(show):
     assert "make relevance look better" in text_of(show(judged, goal), "#warnings")
 
 
+def test_a_flattered_gain_is_named_and_sizes_no_test(show):
+    rankings = list(LADDER.rankings)
+    flattery = np.zeros_like(rankings[2].flattery)
+    revenue = LABELS.index("revenue")
+    flattery[:, revenue] = rankings[2].sums[:, revenue].sum(axis=-1)
+    goal = Goal("revenue", (Limit("at_least", "relevance", 0.7),))
+    honest = replace(LADDER, ladder=False, candidates=[2], base=None)
+    assert certify(honest, goal).certificate.ab_test_size
+    rankings[2] = replace(rankings[2], flattery=flattery)
+    judged = replace(honest, rankings=rankings)
+    certificate = certify(judged, goal).certificate
+    assert (certificate.verdict, certificate.ab_test_size) == ("unclear", None)
+    assert "revenue may look better" in str(certificate)
+    assert "make revenue look better" in text_of(show(judged, goal), "#warnings")
+
+
 def test_a_page_without_a_goal_or_a_model_says_so(show):
     page = show(goal=None)
     assert page.is_visible("#example")

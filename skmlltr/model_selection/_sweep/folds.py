@@ -12,12 +12,14 @@ import scipy.sparse
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 
+from skmlltr._candidates.flattery import reference_figures
+from skmlltr._data.features import Features
 from skmlltr._data.labels import label_frame
 from skmlltr._data.queries import id_series
 from skmlltr._data.query_column import check_ids_are_no_feature
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table, as_array, as_frame, is_arrow, unmasked
-from skmlltr._measures.scoring import Scoring
+from skmlltr._measures.scoring import Figures, Scoring
 from skmlltr._support.names import listed
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._positions import examined, stated_bias
@@ -107,6 +109,13 @@ class SweepData:
         """A corrected measure is relative to the average query, which must be a tested one."""
         found = self.checked.labels.propensities
         return replace(self, checked=self.checked.with_propensities(found, tested_by(splits)))
+
+    def reference_figures(self, estimator: BaseEstimator, scoring: Scoring) -> list[Figures]:
+        def features() -> Features:
+            return self.fold(estimator, None)[0].train.features
+
+        data = self.checked
+        return [reference_figures(data, scoring, scores, features) for scores in data.references]
 
     def check_splits(self, splits: list[Split], scoring: Scoring) -> None:
         """Raise now what would otherwise stop a fit, or leave an axis empty, much later."""

@@ -82,11 +82,12 @@ def _out_of_fold(runner: Runner, index: int) -> Figures:
         return total / times_tested
 
     folds = [runner.outcomes[fold, index].held_out for fold in range(len(tests))]
-    values, shifted, confounded = zip(*folds, strict=True)
+    values, shifted, confounded, _ = zip(*folds, strict=True)
     is_confounded = confounded[0] is not None
     return Figures(joined(values), joined(shifted), joined(confounded) if is_confounded else None)
 
 
 def _of_queries(figures: Figures, chosen: np.ndarray) -> Figures:
-    confounded = None if figures.confounded is None else figures.confounded[chosen]
-    return Figures(figures.values[chosen], figures.shifted[:, chosen], confounded)
+    values, shifted, *others = figures
+    doubts = (part if part is None else part[chosen] for part in others)
+    return Figures(values[chosen], shifted[:, chosen], *doubts)

@@ -288,7 +288,7 @@ class ParetoSweep(MetaEstimatorMixin, BaseEstimator):
         refitted = [] if best is None else np.flatnonzero(table["feasible"]).tolist()
         models = {index: runner.estimator(index) for index in refitted}
         with threads(runner.most_threads):
-            references = list(map(runner.scoring.figures, runner.data.checked.references))
+            references = runner.data.reference_figures(self.estimator, runner.scoring)
         warn_of_fits(table)
 
         self._models = models
