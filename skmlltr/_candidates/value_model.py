@@ -18,6 +18,7 @@ from skmlltr._data.reducer import Reducer
 from skmlltr._measures.amount import Amount
 from skmlltr._measures.mean import Mean
 from skmlltr._support.errors import warn_convergence
+from skmlltr._support.wording import spelled
 from skmlltr._training.job import Job
 
 _MOSTLY_ZERO = 0.5  # the share of rows with an amount, below which it has two parts
@@ -50,7 +51,8 @@ def value_model(job: Job, label: int) -> ValueModel:
     if not learner.n_trees:
         warn_convergence(
             f"LightGBM could not split, so the model of {labels.names[label]!r} learned nothing. "
-            "Lower min_child_samples, min_child_weight or the regularisation, or add data."
+            f"Lower {spelled('min_child_samples')}, min_child_weight or the regularisation, or add "
+            "data."
         )
     return model
 

@@ -1,7 +1,7 @@
 """Choosing among candidates, and the certificate of the one that is chosen."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -120,6 +120,9 @@ def _best(
         return best
     slack = gain.slack(evaluation, picks)
     gaining = passed & (slack.estimate.mean > slack.rounding)
+    if not gaining.any() and gain.limit.amount:  # then show how much of that gain is within reach
+        any_gain = replace(gain, limit=replace(gain.limit, amount=0))
+        return _best(evaluation, goal, any_gain, picks, passed, gain_level)
     if not gaining.any():  # then nothing is worth a drop
         return 0 if all(limit.kind == "max_drop" for limit in goal.limits) else best
     noise = np.linalg.norm(primary.errors - primary.errors[best], axis=1)

@@ -66,6 +66,9 @@ function bestOf(goal, gain, picks, passed, gainLevel) {
   if (!data.ladder || gain === null) return best;
   const slacks = slacksOf(gain, picks);
   const gaining = slacks.map(({ mean, rounding }, at) => passed[at] && mean > rounding);
+  if (!gaining.includes(true) && gain.limit.amount) {
+    return bestOf(goal, { ...gain, limit: { ...gain.limit, amount: 0 } }, picks, passed, gainLevel);
+  }
   if (!gaining.includes(true)) return goal.limits.every(({ kind }) => kind === "max_drop") ? 0 : best;
   const asGood = levels.map(({ errors }, at) => {
     const gaps = errors.map((error, batch) => error - levels[best].errors[batch]);

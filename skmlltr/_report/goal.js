@@ -64,6 +64,8 @@ function readGoal(state) {
   const confidence = state.confidence === "none" ? null : Number(state.confidence);
   const goal = { primary, limits, stated, confidence, leastGain: bar?.amount ?? 0 };
   if (data.fixedLabels) requireOpeningLabels(goal);
+  // Given no limit, a guardrail's select keeps those that it has.
+  if (data.fixedPrimary && data.opening.limits.length && !stated.length) throw new Refusal("Add at least one limit.");
   return goal;
 }
 

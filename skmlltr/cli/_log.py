@@ -55,12 +55,16 @@ class Log:
     def validation(self, paths: Sequence[Path], file: FileOptions) -> Self:
         """Held-out queries with the same features."""
         X = self.features
-        table = file.read(paths, replace(self.roles, needed=list(X)))
         known = {name: list(X[name].cat.categories) for name in self.roles.categorical}
-        found = targets(table, self.roles)
+        try:
+            table = file.read(paths, replace(self.roles, needed=list(X)))
+            found = targets(table, self.roles)
+            held_out = prediction_features(table, list(X), known)
+        except ValueError as error:  # which would otherwise seem to be about the training log
+            raise ValueError(f"In --validation: {error}") from error
         if "time" in found:
             check_later(pd.Series(found["time"]).min(), pd.Series(self.targets["time"]).max())
-        return type(self)(table, self.roles, prediction_features(table, list(X), known), found)
+        return type(self)(table, self.roles, held_out, found)
 
     @property
     def size(self) -> dict[str, int]:

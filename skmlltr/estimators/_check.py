@@ -23,6 +23,7 @@ from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import thread_count, threads
 from skmlltr._lightgbm.parameters import Parameters
 from skmlltr._measures.scoring import Scoring
+from skmlltr._support.names import listed
 from skmlltr._support.wording import spelled
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._certified import earlier_certificate
@@ -91,6 +92,7 @@ def check(
         reference_model=models or None, sample_weight=sample_weight, position=position,
         segment=segment,
     )  # fmt: skip
+    require_every_reference(ranker, stated, data)
     with threads(ranker.n_jobs):
         evaluation = _with_own_models(ranker, goal, data)
     return after(certify(evaluation, goal).certificate, earlier_certificate(models))
@@ -188,6 +190,22 @@ def goal_to_check(ranker: BaseRanker, labels: list[str], stated: dict[str, Table
         )
     goal = Goal.read(labels, **{"primary": labels[0], **arguments})
     return goal if "primary" in arguments else replace(goal, primary=[*goal.limited, *labels][0])
+
+
+def require_every_reference(
+    ranker: BaseRanker, stated: dict[str, Table], data: RankingData
+) -> None:
+    """The stored limits hold against each of the model's references, so none may be left out."""
+    certificate = getattr(ranker, "certificate_", None)
+    if certificate is None or any(stated.get(kind) is not None for kind in KINDS):
+        return
+    names = dict.fromkeys(x.reference_name for x in certificate.limits if x.reference_name)
+    if len(data.references) < len(names):
+        raise ValueError(
+            f"The limits are measured from {listed(names)}. Give each in "
+            f"{spelled('reference_model')} or {spelled('reference_scores')}. To check against "
+            "fewer, state the limits again."
+        )
 
 
 def _with_labels(

@@ -26,6 +26,7 @@ from skmlltr._lightgbm.leaves import with_all_leaf_values
 from skmlltr._lightgbm.scores import scores_under
 from skmlltr._measures.objective import on_raw_costs
 from skmlltr._support.lattice import Lattice, mixed
+from skmlltr._support.wording import phrase, spelled
 from skmlltr._training.job import Job
 from skmlltr._training.shared_trees import AUTO_ANCHORS, MAX_LABELS, SHARED_AUTO_TREES
 from skmlltr.estimators._base import BaseRanker
@@ -48,7 +49,7 @@ _FRONT_POINTS = {1: 1, 2: 17, 3: 28, 4: 35, 5: 70}
 _SELECTION_POINTS = {1: 1, 2: 51, 3: 231, 4: 286, 5: 330}
 _SHARED_BY_ALL_WEIGHTS = (
     "_schema", "label_names_", "measures_", "n_iter_", "n_fallbacks_", "propensities_",
-    "_propensity_doubts", "settings_", "_fitted_queries",
+    "_propensity_doubts", "settings_", "_fitted_queries", "_had_users", "_columns",
 )  # fmt: skip
 
 
@@ -212,9 +213,10 @@ class FrontRanker(BaseRanker):
 
     def _train(self, job: Job) -> Fitted:
         if job.initial is not None:
+            single = phrase(python="LSRanker", command="--method ls")
             raise ValueError(
-                "FrontRanker cannot continue from init_model, since every anchor needs its own "
-                "leaf values on every tree. LSRanker can continue one weighting."
+                f"A front cannot continue from {spelled('init_model')}, since every anchor needs "
+                f"its own leaf values on every tree. {single} can continue one weighting."
             )
         lattice = self._anchor_lattice(len(job.label_names))
         job.objective.require_trainable()

@@ -237,6 +237,55 @@ def test_select_gives_a_saved_guardrail_other_limits(run):
     assert not Path("none").exists()
 
 
+def test_select_keeps_the_stored_limits_unless_it_is_given_others(run):
+    chosen = run("select new --primary revenue --out m --json").json["certificate"]
+    assert chosen == skmlltr.load("new").certificate_.to_dict()
+
+
+def test_a_least_gain_out_of_reach_shows_the_best_gain_within_the_limits(run):
+    chosen = run(f"select new {GOAL} --min-gain revenue=900% --out m --json", status=3).json
+    assert chosen["certificate"]["gain"]["change"] == skmlltr.load("new").certificate_.gain.change
+
+
+def test_check_holds_a_model_to_its_least_gain(run):
+    gain = run(f"check new next.csv {LIVE} --json").json["certificate"]["gain"]
+    check = f"check new next.csv {LIVE} --min-gain revenue="
+    assert "least gain of 1% holds" in run(f"{check}1% --strict").out
+    assert "is unclear" in run(f"{check}{gain['change']} --strict", status=3).out
+    missed = run(f"{check}900% --max-drop relevance=15%", status=3).out
+    assert missed.startswith("Failed: 1 of 2 limits is broken.\nThe least gain of 900% is broken.")
+
+
+def test_check_needs_every_reference_of_the_stored_limits(run, refused):
+    both = f"{LIVE} --reference-model new"
+    run(f"train next.csv {GOAL} {both} {ROLES} --drop rating {SMALL} --out m")
+    simulated(100, 3).to_csv("last.csv", index=False)
+    assert len(run(f"check m last.csv {both} --json").json["certificate"]["limits"]) == 2
+    assert "from 'live.txt', 'new'" in refused(f"check m last.csv {LIVE}")
+    run(f"check m last.csv {LIVE} {GOAL}")
+    log = pd.read_csv("last.csv")
+    data = {"X": log[SERVED], "y": log[LABELS], "qid": log["qid"], "user": log["buyer"]}
+    with pytest.raises(ValueError, match="state the limits again"):
+        skmlltr.check("m", **data, reference_model="live.txt")
+
+
+def test_a_point_of_a_front_remembers_who_asked(run):
+    run(f"train log.csv --labels relevance,revenue {ROLES} --method front {SMALL} --out front")
+    run("select front --at revenue=1 --out m")
+    checked = run(f"check m next.csv {LIVE} --max-drop relevance=90% --json").json
+    assert checked["certificate"]["n_users"] == 100
+    log = pd.read_csv("next.csv")
+    data = {"X": log[[*SERVED, "rating"]], "y": log[LABELS], "qid": log["qid"]}
+    with pytest.raises(ValueError, match="was made with user"):
+        skmlltr.check("m", **data, min_ndcg={"relevance": 0.1})
+
+
+def test_a_fault_in_the_validation_file_says_so(refused):
+    pd.read_csv("next.csv").drop(columns="buyer").to_csv("a.csv", index=False)
+    message = refused(f"train log.csv {GOAL} {LIVE} {ROLES} --validation a.csv --out m")
+    assert "In --validation: --user: the file has no column 'buyer'" in message
+
+
 def test_a_sweep_keeps_users_segments_and_the_cap_for_select_and_check(run):
     roles = f"--labels relevance,revenue --drop bought --user buyer --segment country {LIVE}"
     roles += " --page-cap seller=2"

@@ -272,6 +272,12 @@ def test_limits_that_select_would_refuse_get_no_verdict(show):
     assert page.locator(AMOUNT).count() == 1
 
 
+def test_a_guardrails_page_needs_a_limit_since_select_would_keep_the_stored_ones(show):
+    page = show(fixed_primary=True)
+    page.click("[name=remove]")
+    assert "Add at least one limit" in text_of(page, "#problem")
+
+
 def test_a_link_holds_the_limits_and_a_damaged_one_gives_no_verdict(show):
     page = show()
     assert "address holds your limits" in text_of(page, "#link")

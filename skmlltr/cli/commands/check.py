@@ -33,7 +33,7 @@ from skmlltr.cli.tables.columns import Columns, JudgingColumns
 from skmlltr.cli.tables.options import FileOptions
 from skmlltr.estimators._base import BaseRanker
 from skmlltr.estimators._certified import earlier_certificate
-from skmlltr.estimators._check import checking, goal_to_check
+from skmlltr.estimators._check import checking, goal_to_check, require_every_reference
 from skmlltr.estimators._for_commands import columns_of
 
 
@@ -61,14 +61,14 @@ def check(
     own = [] if are_unnamed(ranker.label_names_) else ranker.label_names_
     known = list(dict.fromkeys([*own, *columns.labels, *stated.labels]))
     goal = goal_to_check(ranker, known, {"confidence": "stored"} | stated.given())
-    if not goal.limits:
+    if not (goal.limits or goal.least_gain):
         raise ValueError(f"{model} has no limit to check. Give one, as in --max-drop relevance=2%.")
     labels = [name for name in known if name in (goal.primary, *goal.limited, *columns.labels)]
     by_segment = any(limit.segment is not None for limit in goal.limits)
     if columns.segment and not (by_segment or report):
         raise ValueError(
             "No limit is by segment. With --segment, give one, as in --max-drop "
-            f"{goal.limited[0]}=2%@each, or give --report."
+            f"{[*goal.limited, goal.primary][0]}=2%@each, or give --report."
         )
     roles = _roles(ranker, replace(columns, labels=labels), goal)
     log = Log.for_model(ranker, data, replace(roles, time=time), file)
@@ -82,6 +82,7 @@ def check(
         judged, evaluate = checking(
             ranker, goal, measures, roles.page_cap, roles.unknown_label, **arguments
         )
+        require_every_reference(ranker, stated.given(), judged)
         evaluation = evaluate(judged)
         certificate = after(certify(evaluation, goal).certificate, earlier)
         if report:
@@ -96,11 +97,17 @@ def check(
             write_report(with_breakdowns(page, judged, evaluate, facets), report)
 
     failing = ("broken", "unclear") if strict else ("broken",)
-    passed = not any(limit.status in failing for limit in certificate.limits)
+    statuses: Counter[str] = Counter(limit.status for limit in certificate.limits)
     _, *reasons = str(certificate).splitlines()  # the first line is the verdict on shipping
+    if goal.least_gain:
+        status = _least_gain_status(certificate)
+        statuses[status] += 1
+        outcome = status if status == "holds" else f"is {status}"
+        reasons.insert(0, f"The least gain of {100 * goal.least_gain:g}% {outcome}.")
+    passed = not any(statuses[status] for status in failing)
     output.result(
         {"model": model, "report": report, "passed": passed, "certificate": certificate.to_dict()},
-        [_headline(certificate, passed), *reasons, *report_lines(report)],
+        [_headline(statuses, passed), *reasons, *report_lines(report)],
     )
     if not passed:
         raise typer.Exit(NOT_MET)
@@ -126,9 +133,20 @@ def _roles(ranker: BaseRanker, given: JudgingColumns, goal: Goal) -> Columns:
     return roles
 
 
-def _headline(certificate: Certificate, passed: bool) -> str:
-    counts: Counter[str] = Counter(limit.status for limit in certificate.limits)
-    total = len(certificate.limits)
+def _least_gain_status(certificate: Certificate) -> str:
+    """A `min_gain` on the primary label is checked as one more limit."""
+    gain = certificate.gain
+    goal = certificate.goal
+    if gain is None:
+        return "unclear"
+    low, high = gain.interval if goal.confidence else (gain.change, gain.change)
+    if high < goal.least_gain:
+        return "broken"
+    return "holds" if low >= goal.least_gain else "unclear"
+
+
+def _headline(counts: Counter[str], passed: bool) -> str:
+    total = counts.total()
     if counts["holds"] == total:
         return "Passed: every limit holds."
     status = "broken" if counts["broken"] else "unclear"

@@ -127,7 +127,7 @@ def _from_guardrail(guardrail: Any, source: Path, stated: dict[str, Any]) -> Cho
             "and a limit, or name a sweep's folder."
         )
     stored = guardrail.certificate_.goal.arguments()
-    if stated.keys() - {"confidence"}:  # a new goal keeps none of the stored limits
+    if stated.keys() & KINDS:  # new limits replace all the stored ones
         stored = {name: stored[name] for name in ("primary", "confidence")}
     goal = _goal(guardrail.label_names_, stored | stated, bool(kept.evaluation.sample.segments))
     chosen = guardrail._reselect(goal)
