@@ -2,34 +2,42 @@
 
 import numpy as np
 
+from skmlltr._data.landmarks import holds_any, landmarks, telling_landmarks
 from skmlltr._data.ranking_data import RankingData
 
-MOST_KEPT = 100_000  # fingerprints, which take 0.8 MB of a saved model
+MOST_KEPT = 100_000  # hashes, which take 0.8 MB of a saved model
 
 
 def fitted_queries(
     training: RankingData, held_out: RankingData | None = None, inherited: np.ndarray | None = None
 ) -> np.ndarray:
-    """Their fingerprints in rising order. Of a large log, the lowest, which are a fair sample.
+    """Their landmarks, or else their fingerprints, in rising order.
 
-    `inherited` are those of a model that this one builds on.
+    Of a large log the lowest are kept, which are a fair sample. `inherited` are those of a model
+    that this one builds on.
     """
-    parts = filter(None, (training, held_out))
-    found = [data.fingerprints[data.counted_queries] for data in parts]
+    found = list(map(_marks, filter(None, (training, held_out))))
     found += [] if inherited is None else [inherited]
     lowest = np.unique(np.concatenate(found))[:MOST_KEPT]
     return np.unique(np.concatenate(training.reducer.gathered(lowest)))[:MOST_KEPT]
+
+
+def _marks(data: RankingData) -> np.ndarray:
+    found = data.derived(telling_landmarks, lambda: telling_landmarks(data))
+    return found if len(found) else data.fingerprints[data.counted_queries]
 
 
 def without_fitted(data: RankingData, fitted: np.ndarray) -> tuple[RankingData, int]:
     """The queries that are known to be new, and how many fitted ones were found."""
     fingerprints = data.fingerprints
     reducer = data.reducer
-    seen = np.isin(fingerprints, fitted)
+    by_landmark = holds_any(data, fitted)
+    seen = by_landmark | np.isin(fingerprints, fitted)
     n_seen = int(reducer.total(seen.sum()))
     if not n_seen:
         return data, 0
-    known = fingerprints <= fitted[-1] if len(fitted) == MOST_KEPT else True
+    marks = landmarks(data) if reducer.any(by_landmark.any()) else fingerprints
+    known = marks <= fitted[-1] if len(fitted) == MOST_KEPT else True
     new = known & ~seen
     counts = np.array([len(np.unique(fingerprints[side])) for side in (seen, new)])
     distinct_seen, distinct_new = reducer.total(counts)

@@ -16,6 +16,8 @@ from skmlltr._support.wording import row_number, spelled
 
 BATCHES = 128  # they give a standard error within about 6%
 _CELLS_AT_ONCE = 2**15  # so that a block's copies stay in the cache
+_ROUGH_COLUMNS = 24  # enough to tell rows apart
+_ROUGH_STEP = np.uint64(2**15)  # in a float32's bits: between two and three decimal digits stay
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +144,19 @@ def row_hashes(features: Features) -> np.ndarray:
     blocks = np.array_split(np.arange(features.n_rows), n_blocks)
     matrices = (features.take(rows).matrix for rows in blocks)
     return np.concatenate([np.einsum("ij,j->i", _bits(matrix), factors) for matrix in matrices])
+
+
+def rough_row_hashes(features: Features) -> np.ndarray:
+    """As `row_hashes`, but of some columns, and nearly always the same once those are rounded."""
+    last = features.schema.n_features - 1
+    columns = np.unique(np.linspace(0, last, min(last + 1, _ROUGH_COLUMNS), dtype=int))
+    factors = pd.util.hash_array(columns) | np.uint64(1)
+    n_blocks = 1 + features.n_rows * len(columns) // _CELLS_AT_ONCE
+    hashes = []
+    for rows in np.array_split(np.arange(features.n_rows), n_blocks):
+        bits = _bits(features.take(rows).dense_columns(columns))
+        hashes.append(np.einsum("ij,j->i", (bits + _ROUGH_STEP // 2) // _ROUGH_STEP, factors))
+    return np.concatenate(hashes)
 
 
 def _bits(values: np.ndarray) -> np.ndarray:

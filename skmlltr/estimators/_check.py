@@ -200,7 +200,7 @@ def require_every_reference(
     if certificate is None or any(stated.get(kind) is not None for kind in KINDS):
         return
     names = dict.fromkeys(x.reference_name for x in certificate.limits if x.reference_name)
-    if len(data.references) < len(names):
+    if 0 < len(data.references) < len(names):
         raise ValueError(
             f"The limits are measured from {listed(names)}. Give each in "
             f"{spelled('reference_model')} or {spelled('reference_scores')}. To check against "

@@ -18,6 +18,7 @@ from skmlltr._data.categories import feature_position
 from skmlltr._data.columns import without_columns
 from skmlltr._data.features import Features, Schema
 from skmlltr._data.labels import Labels
+from skmlltr._data.landmarks import holds_any, telling_landmarks
 from skmlltr._data.page_cap import checked_caps
 from skmlltr._data.per_label import OneOrPerLabel, PerLabel
 from skmlltr._data.positions import Biased
@@ -279,7 +280,8 @@ def _parts(
 
 
 def _without_copies(data: RankingData, validation: RankingData) -> RankingData:
-    copies = data.repeats(validation.fingerprints)
+    known = np.concatenate(data.reducer.gathered(telling_landmarks(validation)))
+    copies = data.repeats(validation.fingerprints) | holds_any(data, known)
     if not data.reducer.any(copies.any()):
         return data
     if not data.reducer.any(not copies.all()):

@@ -135,7 +135,9 @@ def test_any_model_is_a_reference(log, first, tmp_path):
 def test_select_by_segment_under_a_cap(market):
     train, held_out = market
     front = FrontRanker(**CAPPED).fit(**arrays(train), segment="country")
-    live = LinearRegression().fit(train[FEATURES[:1]], train["relevance"])
+    # It beats a random order on both labels, so no worker has to imitate it.
+    both = train["relevance"] + np.log1p(train["price"]) / 2
+    live = LinearRegression().fit(train[["title_match", "price"]], both)
     options = {"primary": "revenue", "max_drop": {"relevance": {"DE": 0.1, "*": 0.3}}}
     options |= {"page_cap": {"seller": 1}, "reference_model": live}
     here = front.select(**arrays(held_out), segment="country", **options)
@@ -143,6 +145,21 @@ def test_select_by_segment_under_a_cap(market):
     assert_same_certificate(there.certificate_, here.certificate_)
     assert_allclose(there.predict(train[COLUMNS]), here.predict(train[COLUMNS]))
     assert (there.page_cap, front.page_cap) == ({"seller": 1}, {"seller": 2})
+
+
+def test_workers_allow_for_a_reference_that_knows_the_held_out_labels(market):
+    train, held_out = market
+    held_out = held_out.assign(old=held_out["title_match"] - held_out["revenue"])
+    ranker = GuardrailRanker(primary="revenue", max_drop={"relevance": 0.9}, **EXACT)
+    other = {"client": Threads(3), "reference_column": "old"}
+    model = LSRanker(**EXACT).fit(train[FEATURES], train[LABELS], qid=train["qid"])
+    goal = {"primary": "revenue", "max_drop": ranker.max_drop}
+    checked = check(model, lazy(held_out), **other, **goal)
+    data = lazy(held_out[["qid", "old", *LABELS, *FEATURES]])
+    fitted = fit(ranker, data, labels=LABELS, init_model=model, **other).certificate_
+    for certificate in (checked, fitted):
+        assert certificate.gain.change > 1
+        assert "revenue may look better than it is" in str(certificate)
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Ways to a false certificate, each beside the honest case that must still pass."""
 
+import io
 from dataclasses import replace
 
 import lightgbm
@@ -98,6 +99,55 @@ def test_a_limit_against_an_older_model_is_not_flattered_either():
     )
     assert ranker.feasible_
     assert new > 0.92 * first
+
+
+def nearly_the_log(change):
+    X_near = pd.read_csv(io.StringIO(X.to_csv(index=False, float_format="%.6g")))
+    if change == "rounded":
+        return X_near, Y[LABELS], QID
+    if change == "a row fewer":
+        kept = pd.Series(QID).duplicated().to_numpy()
+        return X[kept], Y[LABELS][kept], QID[kept]
+    more = pd.concat([X, X_NEW[:300]]), pd.concat([Y, Y_NEW[:300]])[LABELS]
+    return *more, np.append(QID, range(300))
+
+
+@pytest.mark.parametrize("change", ["rounded", "a row fewer", "a row more"])
+def test_the_fitted_queries_are_known_after_a_small_change(front, change, monkeypatch):
+    X_near, y_near, qid_near = nearly_the_log(change)
+    goal = {"primary": "revenue", "min_ndcg": {"relevance": 0.5}}
+    with pytest.raises(ValueError, match=r"was fitted on (9\d|100)% of these queries"):
+        front.select(X_near, y_near, qid=qid_near, **goal)
+
+    half = qid_near < 150
+    given = {"X_val": X_near[half], "y_val": y_near[half], "qid_val": qid_near[half]}
+    # A model that has seen a query's labels ranks it far better than any new one.
+    by_heart = SMALL | {"learning_rate": 0.5, "num_leaves": 200, "min_child_samples": 2}
+    sweep = ParetoSweep(LSRanker(**by_heart), trade_offs=1).fit(X, Y[LABELS], qid=QID, **given)
+    chosen = sweep.select(**goal | {"primary": "relevance"})
+    assert chosen.certificate_.limits[0].reached < true_relevance(chosen) + 0.04
+
+    trained_on = []
+    train = GuardrailRanker._train
+
+    def watched(ranker, job):
+        trained_on.append(len(job.data.queries))
+        return train(ranker, job)
+
+    monkeypatch.setattr(GuardrailRanker, "_train", watched)
+    GuardrailRanker(**goal, **TINY).fit(X, Y[LABELS], qid=QID, **given)
+    assert 150 <= trained_on[0] < 165
+
+
+def test_new_queries_on_the_same_items_are_not_taken_for_fitted_ones():
+    rng = np.random.default_rng(0)
+    items = rng.integers(3000, size=(2, 4000))
+    qid = np.arange(4000) // 20
+    old, new = ({"X": X.iloc[own], "y": Y[LABELS].iloc[own], "qid": qid} for own in items)
+    model = LSRanker(**TINY).fit(**old)
+    assert skmlltr.check(model, **new, min_ndcg={"relevance": 0.1}).n_queries == 200
+    with pytest.raises(ValueError, match="was fitted on 100%"):
+        skmlltr.check(model, **old, min_ndcg={"relevance": 0.1})
 
 
 def with_bounces(X, y, qid, seed):

@@ -15,6 +15,7 @@ from sklearn.pipeline import Pipeline
 from skmlltr._candidates.flattery import reference_figures
 from skmlltr._data.features import Features
 from skmlltr._data.labels import label_frame
+from skmlltr._data.landmarks import holds_any, telling_landmarks
 from skmlltr._data.queries import id_series
 from skmlltr._data.query_column import check_ids_are_no_feature
 from skmlltr._data.ranking_data import RankingData
@@ -94,7 +95,12 @@ class SweepData:
         if transformers is not None:  # `fit_transform` may encode equal rows differently
             X = transformed(transformers, self.X, **self.metadata)
             whole = replace(whole, features=read_features(ranker, X, whole.features.schema))
-        checked = replace(self.checked, labels=labels, known_fingerprints=whole.fingerprints)
+        fingerprints = whole.fingerprints
+        if self.validates is not None:  # a query that is nearly one of those counts as a copy
+            validation = whole.side(self.validates[whole.queries.codes])
+            is_near = holds_any(whole, telling_landmarks(validation)) & ~self.validates
+            fingerprints = np.where(is_near, validation.fingerprints[0], fingerprints)
+        checked = replace(self.checked, labels=labels, known_fingerprints=fingerprints)
         return replace(self, checked=checked)
 
     def splits(self, cv: Table, seed: int | np.random.RandomState | None) -> list[Split]:
