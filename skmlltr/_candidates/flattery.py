@@ -44,6 +44,8 @@ def reference_figures(
     if not opposed.any():
         return figures
     features = read_features() if read_features else data.features
+    if not features.schema.n_features:  # columns of scores alone, with nothing to learn from
+        return figures
     excess = figures.values - scoring.per_query(_imitation(data, features, scores))
     return figures._replace(flattery=(1 + FLATTERY_KEPT) * excess * opposed)
 
@@ -62,4 +64,4 @@ def _imitation(data: RankingData, features: Features, scores: np.ndarray) -> np.
             if not grower.grow(*np.array(loss(grower.scores()), dtype=np.float32)):
                 break
         imitation[half] = grower.scores()[half]
-    return imitation
+    return np.where(np.isneginf(scores), scores, imitation)  # nor does it retrieve more rows

@@ -27,15 +27,15 @@ def _marks(data: RankingData) -> np.ndarray:
     return found if len(found) else data.fingerprints[data.counted_queries]
 
 
-def without_fitted(data: RankingData, fitted: np.ndarray) -> tuple[RankingData, int]:
-    """The queries that are known to be new, and how many fitted ones were found."""
+def new_queries(data: RankingData, fitted: np.ndarray) -> tuple[np.ndarray, int]:
+    """The mask of the queries that are known to be new, and how many fitted ones were found."""
     fingerprints = data.fingerprints
     reducer = data.reducer
     by_landmark = holds_any(data, fitted)
     seen = by_landmark | np.isin(fingerprints, fitted)
     n_seen = int(reducer.total(seen.sum()))
     if not n_seen:
-        return data, 0
+        return ~seen, 0
     marks = landmarks(data) if reducer.any(by_landmark.any()) else fingerprints
     known = marks <= fitted[-1] if len(fitted) == MOST_KEPT else True
     new = known & ~seen
@@ -46,4 +46,4 @@ def without_fitted(data: RankingData, fitted: np.ndarray) -> tuple[RankingData, 
             f"The model was fitted on {distinct_seen / (distinct_seen + distinct_new):.0%} of "
             "these queries, so they would flatter it. Pass queries that took no part in its fit."
         )
-    return data.side(new[data.queries.codes]), n_seen
+    return new, n_seen

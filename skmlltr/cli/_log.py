@@ -15,7 +15,13 @@ from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.times import query_times
 from skmlltr._report.segments import MIN_QUERIES, Facets
 from skmlltr._support.names import counted
-from skmlltr.cli._models import categories, feature_names, features, with_features
+from skmlltr.cli._models import (
+    add_known_features,
+    categories,
+    feature_names,
+    features,
+    with_features,
+)
 from skmlltr.cli.tables.columns import Columns
 from skmlltr.cli.tables.features import prediction_features, training_data
 from skmlltr.cli.tables.options import FileOptions
@@ -47,9 +53,7 @@ class Log:
         """The ranker is also told of any further features that are known when ranking."""
         table = file.read(paths, with_features(roles, ranker))
         refuse_unnamed_user(table, roles)
-        names = feature_names(ranker, table)
-        known = [at for at, name in enumerate(names) if name in roles.keep_feature]
-        ranker.known_features = [*(ranker.known_features or ()), *known] or None
+        add_known_features(ranker, table, roles)
         return cls(table, roles, features(ranker, table), targets(table, roles))
 
     def validation(self, paths: Sequence[Path], file: FileOptions) -> Self:

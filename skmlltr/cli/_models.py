@@ -63,6 +63,13 @@ def feature_names(ranker: BaseRanker, table: pd.DataFrame) -> list[str]:
     return [name if name in table else stored.get(name, name) for name in names]
 
 
+def add_known_features(ranker: BaseRanker, table: pd.DataFrame, roles: Columns) -> None:
+    """Those of ``--keep-feature``, which are then not taken for leaks."""
+    names = feature_names(ranker, table)
+    known = [at for at, name in enumerate(names) if name in roles.keep_feature]
+    ranker.known_features = [*(ranker.known_features or ()), *known] or None
+
+
 def categories(ranker: BaseRanker, table: pd.DataFrame) -> dict[str, list[Any]]:
     """The values that a fitted ranker knows for each categorical column."""
     names = feature_names(ranker, table)

@@ -1,23 +1,29 @@
 """Making a report from each of its sources, and writing one whose commands work at a shell."""
 
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 
+from skmlltr._candidates.flattery import reference_figures
 from skmlltr._certify.evaluation import Evaluation, Evaluator
 from skmlltr._certify.goal import Goal
 from skmlltr._data.ranking_data import RankingData
+from skmlltr._measures.reading import Measures
 from skmlltr._measures.scoring import Scoring
 from skmlltr._report.report import Model, Report, example_for, example_goal
 from skmlltr._report.segments import Facets
 from skmlltr._support.files import atomic_path
 from skmlltr.cli._log import Log
+from skmlltr.cli._models import add_known_features, features
 from skmlltr.cli._options import option, panel
+from skmlltr.estimators._base import BaseRanker, schema_of
+from skmlltr.estimators._check import fair_queries
 from skmlltr.estimators._for_commands import candidates_of, columns_of, front_evaluator
+from skmlltr.estimators._settings import read_features
 from skmlltr.export._export import FORMATS
 from skmlltr.metrics._judge import Judge
 
@@ -82,38 +88,61 @@ def front_report(
 def scores_report(
     source: str,
     judge: Judge,
+    log: Log,
     data: RankingData,
     scores: Mapping[str, np.ndarray],
     references: Mapping[str, np.ndarray],
-    facets: Facets,
-    files: Collection[str],
+    rankers: Mapping[str, BaseRanker],
     counts_every_query: bool = False,
 ) -> Report:
-    """The page of some rankings, by each label's first measure. Some are named by their `files`.
+    """The page of some rankings, by each label's first measure. `rankers` gave some of them.
 
     A query on which a measure is undefined is left out, or with `counts_every_query` counts as 0.
     """
+    facets = log.facets(log.roles.segment)
     n_labels = len(data.labels.names)
-    measures = judge.scoring.measures
-    scoring = Scoring(data, (*measures[:n_labels], *measures[-n_labels:]))
+    own, ndcgs = judge.scoring.measures[:n_labels], judge.scoring.measures[-n_labels:]
+    fair = _fair_to_all({x: rankers[x] for x in scores if x in rankers}, log, data, own)
+    rows = fair[data.queries.codes]
+    kept = data if fair.all() else data.side(rows)
+    scoring = Scoring(kept, (*own, *ndcgs))
     ranges = np.nan_to_num(scoring.ranges) if counts_every_query else scoring.ranges
-    figures = [scoring.figures(own) for own in (*scores.values(), *references.values())]
+    figures = [scoring.figures(values[rows]) for values in scores.values()]
+    figures += [reference_figures(kept, scoring, values[rows]) for values in references.values()]
 
     def evaluate(grouped: RankingData) -> Evaluation:
-        groups = (grouped.fingerprints, grouped.users, grouped.segments)
+        segments = grouped.segments and grouped.segments.take(np.flatnonzero(fair))
+        groups = (kept.fingerprints, kept.users, segments)
         evaluator = Evaluator(scoring.axes, scoring.weights, ranges, *groups)
         return Evaluation(
-            sample=evaluator.sample,
+            sample=replace(evaluator.sample, n_seen=int(np.sum(~fair))),
             rankings=list(map(evaluator, figures)),
             candidates=list(range(len(scores))),
             references={name: at for at, name in enumerate(references, start=len(scores))},
         )
 
     evaluation = evaluate(data)
-    models = [Model(name=name, file=typed(name) if name in files else None) for name in scores]
+    models = [Model(name=name, file=typed(name) if name in rankers else None) for name in scores]
     goal = example_for(evaluation)
     report = Report(source=source, evaluation=evaluation, goal=goal, is_example=True, models=models)
     return with_breakdowns(report, data, evaluate, facets)
+
+
+def _fair_to_all(
+    rankers: Mapping[str, BaseRanker], log: Log, data: RankingData, measures: Measures
+) -> np.ndarray:
+    """The mask of the queries on which `check` would judge each of the rankers."""
+    fair = np.ones(len(data.queries), dtype=bool)
+    for name, ranker in rankers.items():
+        add_known_features(ranker, log.table, log.roles)
+        X = read_features(ranker, features(ranker, log.table), schema_of(ranker))
+        try:
+            fair &= fair_queries(ranker, replace(data, features=X), measures)[0]
+        except ValueError as error:
+            raise ValueError(f"The report can give no verdict on {name}. {error}") from error
+    if not fair.any():
+        raise ValueError("The report can give no verdict, since no query is new to every model.")
+    return fair
 
 
 def with_breakdowns(

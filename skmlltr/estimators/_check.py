@@ -15,13 +15,14 @@ from skmlltr._certify.evaluation import Evaluation, Evaluator
 from skmlltr._certify.goal import KINDS, USUAL_CONFIDENCE, Goal
 from skmlltr._certify.records import after
 from skmlltr._data.features import Features
-from skmlltr._data.fitted_queries import without_fitted
+from skmlltr._data.fitted_queries import new_queries
 from skmlltr._data.labels import are_unnamed, label_frame
 from skmlltr._data.per_label import Label, OneOrPerLabel, PerLabel, one_or_per_label
 from skmlltr._data.ranking_data import RankingData
 from skmlltr._data.tables import Table
 from skmlltr._kernels.jit import thread_count, threads
 from skmlltr._lightgbm.parameters import Parameters
+from skmlltr._measures.reading import Measures
 from skmlltr._measures.scoring import Scoring
 from skmlltr._support.names import listed
 from skmlltr._support.wording import spelled
@@ -137,12 +138,10 @@ def checked_as(
     return _with_labels(ranker, names, goal, measure, page_cap), goal, column
 
 
-def evaluated(
-    ranker: BaseRanker, data: RankingData, scores_of: Callable[[Features], Iterable[np.ndarray]]
-) -> tuple[RankingData, Evaluation]:
-    """The queries that are new to the ranker, and what some candidates reach on them.
+def fair_queries(ranker: BaseRanker, data: RankingData, own: Measures) -> tuple[np.ndarray, int]:
+    """The mask of the queries that a verdict may rest on, and how many the ranker was fitted on.
 
-    `scores_of` gives each candidate's scores on some features. The references follow them.
+    Data that would flatter it in another way is refused. `own` has each label's measure.
     """
     certificate = getattr(ranker, "certificate_", None)
     had_users = getattr(ranker, "_had_users", False) or (certificate and certificate.n_users)
@@ -151,13 +150,25 @@ def evaluated(
             f"The model was made with {spelled('user')}, so give that here too, or the intervals "
             "would be too narrow. If no user returns, give the query ids as the users."
         )
-    data, n_seen = without_fitted(data, getattr(ranker, "_fitted_queries", np.empty(0, np.uint64)))
-    names = data.labels.names
-    own = held_out_measures(ranker, data.labels)
+    found = new_queries(data, getattr(ranker, "_fitted_queries", np.empty(0, np.uint64)))
     tested = ranker.measures_ if certificate else ()  # when it was certified
-    untested = {at: own[at] for at, name in enumerate(names) if name not in tested}
+    untested = {at: own[at] for at, name in enumerate(data.labels.names) if name not in tested}
     check_leaks(ranker, data, untested, certifies=True)
-    scoring = Scoring(data, watched(own, ranker, names))
+    return found
+
+
+def evaluated(
+    ranker: BaseRanker, data: RankingData, scores_of: Callable[[Features], Iterable[np.ndarray]]
+) -> tuple[RankingData, Evaluation]:
+    """The queries that are new to the ranker, and what some candidates reach on them.
+
+    `scores_of` gives each candidate's scores on some features. The references follow them.
+    """
+    own = held_out_measures(ranker, data.labels)
+    new, n_seen = fair_queries(ranker, data, own)
+    if n_seen:
+        data = data.side(new[data.queries.codes])
+    scoring = Scoring(data, watched(own, ranker, data.labels.names))
     evaluator = Evaluator.of(data, scoring)
     rankings = [evaluator(scoring.figures(x)) for x in scores_of(data.features)]
     count = len(rankings)

@@ -62,6 +62,11 @@ def candidates_on(guardrail: GuardrailRanker, data: RankingData) -> Evaluation:
         by_block = np.array([scores_of(forest, features) for forest in forests])
         return (mixes.weights[ranking] @ by_block for ranking in mixes.evaluation.candidates)
 
-    forgetful = copy(guardrail)
-    forgetful._fitted_queries = np.empty(0, np.uint64)
-    return evaluated(forgetful, data, scores_of_mixes)[1]
+    return evaluated(forgetful(guardrail), data, scores_of_mixes)[1]
+
+
+def forgetful(ranker: BaseRanker) -> BaseRanker:
+    """A copy that can be judged on the queries that it was chosen or stopped on."""
+    copied = copy(ranker)
+    copied._fitted_queries = np.empty(0, np.uint64)
+    return copied

@@ -15,10 +15,14 @@ import pandas as pd
 import pytest
 
 import skmlltr
+from skmlltr._certify.certify import certify
 from skmlltr.cli import main
+from skmlltr.cli.commands import evaluate, train
+from skmlltr.datasets import make_shop_search
 from skmlltr.export._export import FORMATS
 from skmlltr.model_selection import ParetoSweep
 from tests.browser import assert_nothing_is_cut_off, rows_of, tab, text_of, visit  # noqa: F401
+from tests.estimators.test_false_certificates import with_bounces
 
 LABELS = ["=1+1", "</script><b>x</b>", "../x, it's $(y) $_$"]
 FEATURES = {"price": "<b>x</b>", "rating": "</script>", "distance_km": "../x"}
@@ -125,28 +129,43 @@ def test_a_sweeps_page_gives_each_model(visit, run, swept):
     assert len(gains_of_commands(visit(swept / "report.html"), run, ["1", "20", "70"])) >= 2
 
 
-def test_check_draws_its_own_certificate(visit, run, model, dated):
+@pytest.fixture
+def later(dated, tmp_path):
+    """The dated log at other prices, so that its queries are new to the model."""
     rows = pd.read_csv(dated)
-    rows.assign(price=rows["price"] + 1).to_csv("next.csv", index=False)
+    rows.assign(price=rows["price"] + 1).to_csv(path := tmp_path / "later.csv", index=False)
+    return path
+
+
+@pytest.fixture
+def pages(monkeypatch):
+    """The reports that `evaluate` and `train` have made."""
+    made = []
+    for command in (evaluate, train):
+        monkeypatch.setattr(command, "write_report", lambda page, _: made.append(page))
+    return made
+
+
+def test_check_draws_its_own_certificate(visit, run, model, later):
     goal = "--primary revenue --max-drop relevance=50% --reference production"
-    found = run(f"check {goal} --report page.html --time day --json", model, "next.csv").json
+    found = run(f"check {goal} --report page.html --time day --json", model, later).json
     page = visit("page.html")
     assert text_of(page, "#headline").lower().startswith(found["certificate"]["verdict"])
     assert text_of(page, "#gain strong") == f"{found['certificate']['gain']['amount']:+.2f}"
     assert len(rows_of(page, ".breakdown:last-child")) == 3
 
 
-def test_evaluate_compares_each_segment_and_period_with_production(visit, run, model, dated):
+def test_evaluate_compares_each_segment_and_period_with_production(visit, run, model, later):
     run(
         "evaluate --reference production --report page.html --segment country --time day",
         model,
-        dated,
+        later,
     )
     page = visit("page.html")
     rows = {row.partition(" searches")[0]: row for row in rows_of(page, "#where")}
     periods = ["from 2030-01-01 30", "from 2030-01-31 30", "from 2030-03-02 30"]
     assert list(rows) == ["All", *periods, "Spain 59", "<b>France 30"]
-    log = pd.read_csv(dated)
+    log = pd.read_csv(later)
     for name, part in [("Spain 59", "country == 'Spain'"), (periods[0], "day < '2030-01-31'")]:
         log.query(part).to_csv("part.csv", index=False)
         _, revenue = run("evaluate --reference production --json", model, "part.csv").json[
@@ -154,6 +173,51 @@ def test_evaluate_compares_each_segment_and_period_with_production(visit, run, m
         ]
         assert f"searches {revenue['difference']:+.2f} (" in rows[name]
     assert not page.is_visible("#select")
+
+
+def test_no_page_judges_a_model_on_its_training_queries(run, refused, pages, model, dated, later):
+    command = "evaluate --reference production --report page.html --segment country --time day"
+    assert f"verdict on {model}. The model was fitted on 100%" in refused(command, model, dated)
+    run("evaluate --reference production", model, dated)  # which only measures
+
+    old = pd.read_csv(dated).query("search < 'query-q3'")
+    new = pd.read_csv(later).query("search >= 'query-q3'")
+    pd.concat([old, new]).sort_index().to_csv("mixed.csv", index=False)
+    new.to_csv("new.csv", index=False)
+    for data in ("mixed.csv", "new.csv"):
+        run(command, model, data)
+    mixed, clean = (certify(page.evaluation, page.goal).certificate for page in pages)
+    assert pages[0].evaluation.sample.n_seen == old["search"].nunique()
+    assert mixed.gain == clean.gain
+    by_country = [page.breakdowns[-1] for page in pages]
+    mixed, clean = (dict(zip(x.names, x.changes[0, 0].tolist(), strict=True)) for x in by_country)
+    assert mixed["Spain"] == clean["Spain"]
+
+
+def test_no_page_judges_a_model_with_a_leak(run, pages, quick, log, shop):
+    leaky = shop.assign(rating=shop["revenue"])
+    leaky.to_csv("leaky.csv", index=False)
+    leaky.assign(price=leaky["price"] + 1).to_csv("later.csv", index=False)
+    training = f"train {quick.replace(str(log), 'leaky.csv')} --method ls --out leaky.skmlltr"
+    evaluating = "evaluate leaky.skmlltr later.csv --reference production"
+    for command in (f"{training} --validation later.csv", evaluating):
+        error = run(f"{command} --report page.html", status=2).err
+        assert "no verdict on leaky.skmlltr. The feature 'rating' gives the label" in error
+    assert not pages
+    run(f"{evaluating} --report page.html --keep-feature rating")
+    assert len(pages) == 1
+
+
+def test_the_page_allows_for_a_baseline_that_learnt_the_clicks_by_heart(run, pages):
+    X, y, qid = make_shop_search(600, random_state=3)
+    labels, guilty = with_bounces(X, y, qid, seed=0)
+    log = X.assign(qid=qid, old=guilty.predict(X), new=X["title_match"], bounce=labels["bounce"])
+    log.to_csv("log.csv", index=False)
+    roles = "--qid qid --labels bounce --minimize bounce --scores new --reference old"
+    run(f"evaluate log.csv {roles} --features {','.join(X)} --report page.html")
+    certificate = certify(pages[0].evaluation, pages[0].goal).certificate
+    assert certificate.gain.change > 0.1  # as it seems on these queries
+    assert certificate.verdict == "unclear"
 
 
 def test_a_loss_in_one_segment_is_named(visit, run, dated):

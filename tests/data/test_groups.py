@@ -88,8 +88,10 @@ def test_fitted_queries_are_left_out_or_refused_even_if_only_a_sample_is_kept(
     monkeypatch.setattr(fitted_queries, "MOST_KEPT", most_kept)
     first = data(np.arange(40))
     fitted = fitted_queries.fitted_queries(first)
-    new, n_seen = fitted_queries.without_fitted(data(np.arange(30, 100)), fitted)
+    later = data(np.arange(30, 100))
+    is_new, n_seen = fitted_queries.new_queries(later, fitted)
+    new = later.take(is_new)
     assert not set(new.fingerprints) & set(first.fingerprints)
     assert (len(new.queries), n_seen) == (60, 10) if most_kept > 40 else len(new.queries) > 15
     with pytest.raises(ValueError, match="was fitted on"):
-        fitted_queries.without_fitted(data(np.arange(50)), fitted)
+        fitted_queries.new_queries(data(np.arange(50)), fitted)

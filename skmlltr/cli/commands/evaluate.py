@@ -113,7 +113,6 @@ def evaluate(
     baseline = _baseline(baseline, [*given.references, *scored])
     if roles.segment or time:
         check_breakdown("--segment" if roles.segment else "--time", report, len(scored) > 1)
-    facets = log.facets(roles.segment)
 
     known = getattr(first, "measures_", {})
     if k is None:
@@ -143,7 +142,7 @@ def evaluate(
     if report:
         references = {baseline: scored.pop(baseline)} if len(scored) > 1 else {}
         page = scores_report(
-            source_of(data), judge, checked, scored, references, facets, rankers, bool(qrels)
+            source_of(data), judge, log, checked, scored, references, rankers, bool(qrels)
         )
         write_report(page, report)
         lines += ["", *report_lines(report)]

@@ -32,7 +32,7 @@ from skmlltr.cli._terminal import tell
 from skmlltr.cli._training import Trained, Training
 from skmlltr.cli.tables.columns import Columns, JudgingColumns
 from skmlltr.cli.tables.options import FileOptions, Validation
-from skmlltr.estimators._for_commands import candidates_on
+from skmlltr.estimators._for_commands import candidates_on, forgetful
 from skmlltr.estimators._settings import held_out_part
 
 
@@ -140,6 +140,5 @@ def _report(
     data = data_of(ranker, log)
     scores = {str(saved): ranker.predict(log.features)}
     references = dict(zip(data.reference_names, data.references, strict=True))
-    facets = log.facets(log.roles.segment)
-    judge = judge_for(ranker, data)
-    return scores_report(source, judge, data, scores, references, facets, files=list(scores))
+    rankers = {str(saved): forgetful(ranker) if ranker.early_stopping_rounds else ranker}
+    return scores_report(source, judge_for(ranker, data), log, data, scores, references, rankers)
