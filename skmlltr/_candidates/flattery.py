@@ -23,10 +23,19 @@ _N_TREES = 70
 _TREES = {"num_leaves": 48, "learning_rate": 0.2, "seed": 0}
 
 
-def opposed_axes(scoring: Scoring, scores: np.ndarray) -> np.ndarray:
-    """The mask of the labels' own measures on which these scores do worse than a random order."""
+def opposed_axes(data: RankingData, scoring: Scoring, scores: np.ndarray) -> np.ndarray:
+    """The mask of the labels' own measures that these scores may have learnt to hurt.
+
+    Such a label counts bad outcomes: it is minimised, or is high in most rows, as "not returned"
+    is. Or else the scores do worse on it than a random order.
+    """
+    labels = data.labels
+    is_minimised = np.array([axis.sign < 0 for axis in scoring.axes[: len(labels.names)]])
+    is_high = labels.values > labels.ranges.mean(axis=1, keepdims=True)
+    n_high, n_known = data.reducer.total(np.sum([is_high, ~np.isnan(labels.values)], axis=-1))
     own, tied = (scoring.unit_free(scoring(each)) for each in (scores, np.zeros(len(scores))))
-    return np.pad(own < tied, (0, len(scoring.axes) - len(own)))
+    opposed = is_minimised | (2 * n_high > n_known) | (own < tied)
+    return np.pad(opposed, (0, len(scoring.axes) - len(opposed)))
 
 
 def reference_figures(
@@ -40,7 +49,7 @@ def reference_figures(
     `read_features` is for data that holds none.
     """
     figures = scoring.figures(scores)
-    opposed = opposed_axes(scoring, scores)
+    opposed = opposed_axes(data, scoring, scores)
     if not opposed.any():
         return figures
     features = read_features() if read_features else data.features

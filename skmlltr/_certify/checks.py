@@ -21,7 +21,7 @@ REST = "the rest"
 
 _FLATTERED = (
     "An earlier model may have been trained on these queries, which would flatter the new one. "
-    "Training with this limit, on queries that are newer than that model, would settle it."
+    "Training with this limit on later queries may settle it, and an A/B test would."
 )
 _CONFOUNDED = (
     "That may come from the order in which results were shown. The scores that made that order, "

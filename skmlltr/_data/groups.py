@@ -16,7 +16,6 @@ from skmlltr._support.wording import row_number, spelled
 
 BATCHES = 128  # they give a standard error within about 6%
 _CELLS_AT_ONCE = 2**15  # so that a block's copies stay in the cache
-_ROUGH_COLUMNS = 24  # enough to tell rows apart
 _ROUGH_STEP = np.uint64(2**15)  # in a float32's bits: between two and three decimal digits stay
 
 
@@ -132,31 +131,26 @@ def query_fingerprints(row_hashes: np.ndarray, queries: Queries) -> np.ndarray:
     return np.add.reduceat(mixed[queries.rows], queries.offsets[:-1])
 
 
-def row_hashes(features: Features) -> np.ndarray:
-    """A uint64 for each row, whether its numbers come as float32 or float64, dense or sparse."""
+def row_hashes(features: Features, rough: bool = False) -> np.ndarray:
+    """A uint64 for each row, whether its numbers come as float32 or float64, dense or sparse.
+
+    A `rough` one nearly always stays the same when the numbers are rounded to six digits.
+    """
+    bits = _rough_bits if rough else _bits
     n_columns = features.schema.n_features
     factors = pd.util.hash_array(np.arange(1, n_columns + 1)) | np.uint64(1)
     if scipy.sparse.issparse(features.whole):
         matrix = features.matrix
-        sums = np.append(np.uint64(0), np.cumsum(_bits(matrix.data) * factors[matrix.indices]))
+        sums = np.append(np.uint64(0), np.cumsum(bits(matrix.data) * factors[matrix.indices]))
         return np.diff(sums[matrix.indptr])
     n_blocks = 1 + features.n_rows * n_columns // _CELLS_AT_ONCE
     blocks = np.array_split(np.arange(features.n_rows), n_blocks)
     matrices = (features.take(rows).matrix for rows in blocks)
-    return np.concatenate([np.einsum("ij,j->i", _bits(matrix), factors) for matrix in matrices])
+    return np.concatenate([np.einsum("ij,j->i", bits(matrix), factors) for matrix in matrices])
 
 
-def rough_row_hashes(features: Features) -> np.ndarray:
-    """As `row_hashes`, but of some columns, and nearly always the same once those are rounded."""
-    last = features.schema.n_features - 1
-    columns = np.unique(np.linspace(0, last, min(last + 1, _ROUGH_COLUMNS), dtype=int))
-    factors = pd.util.hash_array(columns) | np.uint64(1)
-    n_blocks = 1 + features.n_rows * len(columns) // _CELLS_AT_ONCE
-    hashes = []
-    for rows in np.array_split(np.arange(features.n_rows), n_blocks):
-        bits = _bits(features.take(rows).dense_columns(columns))
-        hashes.append(np.einsum("ij,j->i", (bits + _ROUGH_STEP // 2) // _ROUGH_STEP, factors))
-    return np.concatenate(hashes)
+def _rough_bits(values: np.ndarray) -> np.ndarray:
+    return (_bits(values) + _ROUGH_STEP // 2) // _ROUGH_STEP
 
 
 def _bits(values: np.ndarray) -> np.ndarray:

@@ -1,44 +1,62 @@
 """Knowing a query again after it has gained or lost rows, or its numbers were rounded.
 
-A query's landmark is the row with the lowest hash. Any query that holds that row is taken for it.
+A query's landmark is the row with the lowest hash. If that row is in no other query, any later
+query that holds it is taken for the same one.
 """
 
 import numpy as np
 import pandas as pd
 
-from skmlltr._data.groups import rough_row_hashes
+from skmlltr._data.groups import row_hashes
 from skmlltr._data.ranking_data import RankingData
 
-# Of the queries. If more hold the landmark of another, as where the features describe only the
-# item, a row does not tell which query it is from.
-_MOST_SHARED = 0.01
+_MOST_MISTAKEN = 0.03  # the share of new queries that may hold a landmark by chance
+_MOST_HOLDERS = 5  # a row in more of the later queries is a default or a popular item
 
 
 def landmarks(data: RankingData) -> np.ndarray:
     """One for each query."""
-    lowest = np.minimum.reduceat(_hashes(data)[data.queries.rows], data.queries.offsets[:-1])
-    return pd.util.hash_array(lowest)  # so that the lowest landmarks are a fair sample
+    # Hashed again, so that the lowest landmarks are a fair sample.
+    return pd.util.hash_array(_of_queries(np.minimum, data))
 
 
 def telling_landmarks(data: RankingData) -> np.ndarray:
-    """Those of the counted queries of this shard, or none if rows recur among queries."""
-    counted = data.counted_queries
-    found = np.unique(landmarks(data)[counted])
-    rows = np.flatnonzero(_is_among(data, found) & counted[data.queries.codes])
-    holders = [_hashes(data)[rows], data.fingerprints[data.queries.codes[rows]]]
-    n_shared = len(pd.MultiIndex.from_arrays(holders).unique()) - len(found)
-    n_shared, n_found = data.reducer.total(np.array([n_shared, len(found)]))
-    return found if n_shared <= _MOST_SHARED * n_found else found[:0]
+    """Those that one query alone holds in this shard. None if rows often recur by chance."""
+    found = np.unique(landmarks(data)[data.counted_queries])
+    # Had it come later, the second of two holders would have been taken for the first. That is
+    # no mistake if they are near copies, which mostly share their highest hash too.
+    n_pairs = np.sum(_n_holders(data, found, _of_queries(np.maximum, data)) == 2)
+    n_pairs, n_found, n_shards = data.reducer.total(np.array([n_pairs, len(found), 1]))
+    if n_pairs * n_shards > _MOST_MISTAKEN * n_found:  # pairs that span shards are not seen
+        return found[:0]
+    return np.asarray(found[_n_holders(data, found, data.fingerprints) == 1])
 
 
 def holds_any(data: RankingData, others: np.ndarray) -> np.ndarray:
-    """The mask of the queries that hold one of these landmarks."""
-    return np.bincount(data.queries.codes, _is_among(data, others)) > 0
+    """The mask of the queries that hold one of these distinct landmarks of other data."""
+    rare = others[_n_holders(data, others, data.fingerprints) <= _MOST_HOLDERS]
+    return np.bincount(data.queries.codes, _places(data, rare) >= 0) > 0
 
 
-def _is_among(data: RankingData, found: np.ndarray) -> np.ndarray:
-    return pd.Index(pd.util.hash_array(_hashes(data))).isin(found)
+def _n_holders(data: RankingData, found: np.ndarray, keys: np.ndarray) -> np.ndarray:
+    """How many of this shard's queries hold each landmark. Those of one key count once."""
+    places = _places(data, found)
+    rows = np.flatnonzero((places >= 0) & data.counted_queries[data.queries.codes])
+    held = pd.MultiIndex.from_arrays([places[rows], keys[data.queries.codes[rows]]])
+    return np.bincount(held.unique().get_level_values(0), minlength=len(found))
+
+
+def _places(data: RankingData, found: np.ndarray) -> np.ndarray:
+    """Each row's place among the landmarks, or -1."""
+    return np.asarray(pd.Index(found).get_indexer(pd.util.hash_array(_hashes(data))))
+
+
+def _of_queries(extreme: np.ufunc, data: RankingData) -> np.ndarray:
+    return np.asarray(extreme.reduceat(_hashes(data)[data.queries.rows], data.queries.offsets[:-1]))
 
 
 def _hashes(data: RankingData) -> np.ndarray:
-    return data.derived(rough_row_hashes, lambda: rough_row_hashes(data.features))
+    # Without the 1, a row of zeros would always be the lowest.
+    return data.derived(
+        _hashes, lambda: pd.util.hash_array(row_hashes(data.features, rough=True) + np.uint64(1))
+    )

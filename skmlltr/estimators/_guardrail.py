@@ -202,14 +202,14 @@ def _check_before_training(job: Job, goal: Goal) -> None:
 def _doubts(base: Base, job: Job, goal: Goal) -> bool:
     """Whether a test could pass because the base has seen the held-out queries.
 
-    One that is measured from the base itself can only on a label that the base works against.
+    One that is measured from the base itself can only on a label that the base may hurt.
     """
     assert job.validation is not None
     assert job.stopping.validation is not None
     from_others = job.initial is not None or len(job.validation.references) > 1
     if from_others or not all(limit.relative for limit in goal.limits):
         return True
-    return bool(opposed_axes(job.stopping.validation, base.held_out_scores).any())
+    return bool(opposed_axes(job.validation, job.stopping.validation, base.held_out_scores).any())
 
 
 def _chosen(

@@ -280,7 +280,7 @@ def _parts(
 
 
 def _without_copies(data: RankingData, validation: RankingData) -> RankingData:
-    known = np.concatenate(data.reducer.gathered(telling_landmarks(validation)))
+    known = np.unique(np.concatenate(data.reducer.gathered(telling_landmarks(validation))))
     copies = data.repeats(validation.fingerprints) | holds_any(data, known)
     if not data.reducer.any(copies.any()):
         return data

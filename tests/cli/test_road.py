@@ -254,6 +254,7 @@ def test_check_holds_a_model_to_its_least_gain(run):
     assert "is unclear" in run(f"{check}{gain['change']} --strict", status=3).out
     missed = run(f"{check}900% --max-drop relevance=15%", status=3).out
     assert missed.startswith("Failed: 1 of 2 limits is broken.\nThe least gain of 900% is broken.")
+    assert "from production" in run("check new next.csv --min-gain revenue=900%", status=2).err
 
 
 def test_check_needs_every_reference_of_the_stored_limits(run, refused):

@@ -7,6 +7,7 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 
 import skmlltr
 from skmlltr import FrontRanker, GuardrailRanker, LSRanker
@@ -187,6 +188,35 @@ def test_a_production_that_learnt_the_clicks_by_heart_makes_no_gain_in_bounces(j
     assert certificate.gain.interval[0] < 0
     assert certificate.verdict == "unclear"
     assert "bounce may look better than it is" in str(certificate)
+
+
+@pytest.mark.parametrize("label", ["bounce", "stayed"])
+def test_such_a_production_is_allowed_for_even_if_it_beats_a_random_order(label):
+    def log(n_queries, seed):
+        """Good rows are clicked more, and bounce less."""
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(20 * n_queries, 8))
+        click = rng.random(len(X)) < expit(0.6 * X[:, 0] - 0.8)
+        bounce = click & (rng.random(len(X)) < expit(X[:, 1] - 2 * X[:, 0]))
+        grade = np.clip(np.round(1.5 + X[:, 0] + rng.normal(0, 0.5, len(X))), 0, 4)
+        y = pd.DataFrame({label: 1 * (bounce if label == "bounce" else ~bounce)})
+        return X, y, np.arange(len(X)) // 20, grade + 2 * click
+
+    def level(scores, y, qid):
+        return ranking_score(y, scores, qid=qid, measure="mean")
+
+    X, y, qid, target = log(1000, seed=0)
+    X_new, y_new, qid_new, _ = log(3000, seed=1)
+    guilty = lightgbm.LGBMRanker(num_leaves=63, label_gain=list(range(7)), verbose=-1, n_jobs=1)
+    old = guilty.fit(X, target, group=np.bincount(qid)).booster_.predict
+    settings = TINY | {"measure": "mean", "minimize": ["bounce"] if label == "bounce" else None}
+    model = LSRanker(**settings).fit(X_new, y_new, qid=qid_new)
+    goal = {"max_drop": {label: 0.02}, "reference_scores": old(X)}
+    [limit] = skmlltr.check(model, X, y, qid=qid, **goal).limits
+    sign = -1 if label == "bounce" else 1
+    assert sign * limit.reference > sign * level(np.zeros(len(X)), y, qid)
+    true_change = level(model.predict(X_new), y_new, qid_new) - level(old(X_new), y_new, qid_new)
+    assert limit.interval[0] < limit.reference + true_change < limit.interval[1]
 
 
 def test_a_true_gain_in_bounces_over_an_innocent_production_is_certified():

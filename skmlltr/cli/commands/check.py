@@ -124,7 +124,7 @@ def _roles(ranker: BaseRanker, given: JudgingColumns, goal: Goal) -> Columns:
     missing = {name: own for name, own in stored.items() if getattr(given, name) in (None, [], {})}
     roles = replace(given, **missing).completed(ranker)
     gain = getattr(getattr(ranker, "certificate_", None), "gain", None)
-    is_relative = any(limit.relative for limit in goal.limits)
+    is_relative = goal.least_gain or any(limit.relative for limit in goal.limits)
     if is_relative and not roles.references and gain and gain.reference_name:
         raise ValueError(
             f"The limits are measured from production, which was {gain.reference_name}. Name it "
