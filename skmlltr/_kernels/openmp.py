@@ -23,6 +23,7 @@ _WATCH_SECONDS = 0.05
 # also leaves cores unused, and the system's brief tasks alone also preempt.
 _MOST_LOST_CORES = 0.3
 _MOST_PREEMPTIONS = 40  # a second
+_WATCHES_IN_A_ROW = 3  # a brief task often spoils one, and yielding to it would cost much more
 _YIELD_SECONDS = 20  # after which the threads may spin again, until they are next preempted
 
 
@@ -63,6 +64,7 @@ class Neighbours:
 
     def __init__(self) -> None:
         self._last = _Usage(0.0, 0.0, 0)
+        self._n_displaced = 0  # of the last watches, in a row
         self._idle_team = threading.Thread()
 
     def watch(self, n_threads: int) -> None:
@@ -76,7 +78,10 @@ class Neighbours:
         lost_cores = n_threads - (now.cpu_seconds - self._last.cpu_seconds) / seconds
         preemption_rate = (now.preemptions - self._last.preemptions) / seconds
         self._last = now
-        if lost_cores > _MOST_LOST_CORES and preemption_rate > _MOST_PREEMPTIONS:
+        is_displaced = lost_cores > _MOST_LOST_CORES and preemption_rate > _MOST_PREEMPTIONS
+        self._n_displaced = self._n_displaced + 1 if is_displaced else 0
+        if self._n_displaced >= _WATCHES_IN_A_ROW:
+            self._n_displaced = 0
             team = threading.Thread(target=_keep_idle_team, args=[_library], daemon=True)
             self._idle_team = team
             team.start()

@@ -9,6 +9,8 @@ import pytest
 from skmlltr._kernels import openmp
 from skmlltr._kernels.jit import in_parts, thread_count, threads
 
+# The cores that a fit used in a second, and how often it was preempted.
+BUSY, SERIAL, INTERRUPTED = (1.5, 100), (1.0, 3), (1.95, 100)
 OFFSETS = np.arange(0, 100_001, 100)
 pytestmark = pytest.mark.skipif(thread_count(2) < 2, reason="needs two cores")
 
@@ -63,15 +65,23 @@ def test_the_count_keeps_to_the_quota_and_by_default_to_omp_num_threads(
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs GNU OpenMP")
 @pytest.mark.parametrize(
-    ("cores_used", "preemptions", "yields"), [(1.5, 100, True), (1.0, 3, False), (1.95, 100, False)]
+    ("seconds", "yields"),
+    [
+        ([BUSY] * 3, True),
+        ([SERIAL] * 6, False),
+        ([INTERRUPTED] * 6, False),
+        ([BUSY, BUSY, SERIAL] * 3, False),
+    ],
 )
-def test_threads_yield_to_a_busy_neighbour_only(cores_used, preemptions, yields, monkeypatch):
+def test_threads_yield_to_a_lasting_busy_neighbour_only(seconds, yields, monkeypatch):
     started = threading.Event()
-    monkeypatch.setattr(openmp, "_usage", lambda: openmp._Usage(1, cores_used, preemptions))
+    totals = (openmp._Usage(*x) for x in np.cumsum([(1, *each) for each in seconds], axis=0))
+    monkeypatch.setattr(openmp, "_usage", lambda: next(totals))
     monkeypatch.setattr(openmp, "_keep_idle_team", lambda _: started.set())
     monkeypatch.setattr("skmlltr._kernels.jit._neighbours", neighbours := openmp.Neighbours())
     with threads(2):
-        in_parts(lambda *_: None, OFFSETS)
+        for _ in seconds:
+            in_parts(lambda *_: None, OFFSETS)
     if neighbours._idle_team.ident:
         neighbours._idle_team.join()
     assert started.is_set() == yields
