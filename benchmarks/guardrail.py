@@ -13,6 +13,7 @@ import argparse
 import re
 import time
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import lightgbm
@@ -154,26 +155,21 @@ def by_hand(log, production, n_threads=2):
 
 
 def times(*sizes):
-    """Wall time on two threads: the least of three runs, or one run on the largest log."""
+    """Wall time on two threads, the least of three runs. All take turns, as the machine drifts."""
     production = production_of(shop(2000, SHOP, 0))
     shop(100, SHOP, 0).fit(guardrail(n_estimators=3), reference_model=production)  # the kernels
-    table = {}
+    given = {"reference_model": production}
+    jobs = {}
     for size in map(int, sizes or (2000, 20_000, 200_000)):
         log = shop(size, SHOP, 1)
-        jobs = {
-            "by hand": lambda log=log: by_hand(log, production),
-            "guardrail": lambda log=log: log.fit(guardrail(n_jobs=2), reference_model=production),
-        }
+        jobs[size, "guardrail"] = partial(log.fit, guardrail(n_jobs=2), **given)
+        jobs[size, "by hand"] = partial(by_hand, log, production)
         if size <= 20_000:
             forty, limits = with_segments(log, 40), guardrail({"*": DROP}, n_jobs=2)
-            jobs["40 segments"] = lambda log=forty, ranker=limits: log.fit(
-                ranker, reference_model=production, segment="country"
-            )
-        runs = [
-            {x: seconds(job) for x, job in jobs.items()} for _ in range(3 if size < 10**5 else 1)
-        ]
-        table[size] = pd.DataFrame(runs).min()
-    table = pd.DataFrame(table).T
+            jobs[size, "40 segments"] = partial(forty.fit, limits, **given, segment="country")
+    runs = [{name: seconds(job) for name, job in jobs.items()} for _ in range(3)]
+    least = [(*name, min(run[name] for run in runs)) for name in jobs]
+    table = pd.DataFrame(least).pivot(index=0, columns=1, values=2)
     table["ratio"] = table["guardrail"] / table["by hand"]
     table["40 segments over none"] = table.get("40 segments", np.nan) / table["guardrail"]
     return table

@@ -74,7 +74,7 @@ def whole_job():
 
         The job by hand is four LightGBM value models, each stopped early, and a scan of their
         blends with production with a t test for each. Both jobs start from a log of the simulated
-        shop in memory, and use 2 threads. Below 200,000 queries a time is the least of 3 runs.""")
+        shop in memory, and use 2 threads. A time is the least of 3 runs, which all take turns.""")
     rows = [
         [f"{size:,}", f"{own['guardrail']:.1f}", f"{own['by hand']:.1f}", f"{own['ratio']:.2f}"]
         for size, own in times.iterrows()
