@@ -7,11 +7,12 @@ import numpy as np
 
 from skmlltr._candidates.distilling import distilled
 from skmlltr._candidates.family import Mixes, Route
-from skmlltr._candidates.flattery import FLATTERY_KEPT, reference_figures
+from skmlltr._candidates.flattery import FLATTERY_KEPT, opposed_axes, reference_figures
 from skmlltr._candidates.parts import Base, Parts
 from skmlltr._candidates.value_model import ValueModel
 from skmlltr._certify.evaluation import Evaluation, Evaluator, Totals
 from skmlltr._data.groups import BATCHES
+from skmlltr._data.ranking_data import RankingData
 from skmlltr._lightgbm.forest import Tree
 from skmlltr._support.lattice import mixed
 from skmlltr._training.job import Job
@@ -53,8 +54,7 @@ class Mixer:
         self._rankings = []
         for at, scores in enumerate(validation.references):
             if at == self._base_reference:
-                totals = self._totals(scores)
-                totals = replace(totals, flattery=self._flattery(totals, np.eye(self.n_parts)[0]))
+                totals = self._base_totals(validation, scores)
             else:
                 totals = self._evaluator(reference_figures(validation, self._scoring, scores))
             self._rankings.append(totals)
@@ -106,6 +106,15 @@ class Mixer:
 
     def _totals(self, scores: np.ndarray) -> Totals:
         return self._evaluator(self._scoring.figures(scores))
+
+    def _base_totals(self, validation: RankingData, scores: np.ndarray) -> Totals:
+        """If the base seems hurt on a label that it does not oppose, that is noise."""
+        totals = self._totals(scores)
+        flattery = self._flattery(totals, np.eye(self.n_parts)[0])
+        is_hurt = flattery * [axis.sign for axis in self._scoring.axes] < 0
+        if is_hurt.any():
+            flattery[is_hurt & ~opposed_axes(validation, self._scoring, scores)] = 0
+        return replace(totals, flattery=flattery)
 
     def _flattery(self, own: Totals, mix: np.ndarray) -> np.ndarray:
         """By how much the mix's sums owe to the base having seen these queries. NaN if unknown."""

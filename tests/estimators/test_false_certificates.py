@@ -190,6 +190,16 @@ def test_a_production_that_learnt_the_clicks_by_heart_makes_no_gain_in_bounces(j
     assert "bounce may look better than it is" in str(certificate)
 
 
+def test_the_allowance_for_bounces_leaves_the_limit_on_relevance_alone():
+    X, y, qid = make_shop_search(600, random_state=3)
+    labels, guilty = with_bounces(X, y, qid, seed=0)
+    goal = {"primary": "bounce", "max_drop": {"relevance": 0.3}, "minimize": ["bounce"]}
+    ranker = GuardrailRanker(**TINY, **goal).fit(X, labels, qid=qid, reference_model=guilty)
+    relevance, bounce = candidates_of(ranker).evaluation.rankings[0].flattery[0, :2]
+    assert bounce > 0
+    assert relevance == 0  # though an imitation, which has not learnt the clicks, is better
+
+
 @pytest.mark.parametrize("label", ["bounce", "stayed"])
 def test_such_a_production_is_allowed_for_even_if_it_beats_a_random_order(label):
     def log(n_queries, seed):
