@@ -23,27 +23,30 @@ def landmarks(data: RankingData) -> np.ndarray:
 def telling_landmarks(data: RankingData) -> np.ndarray:
     """Those that one query alone holds in this shard. None if rows often recur by chance."""
     found = np.unique(landmarks(data)[data.counted_queries])
+    places = _places(data, found)
     # Had it come later, the second of two holders would have been taken for the first. That is
     # no mistake if they are near copies, which mostly share their highest hash too.
-    n_pairs = np.sum(_n_holders(data, found, _of_queries(np.maximum, data)) == 2)
+    n_pairs = np.sum(_n_holders(data, places, len(found), _of_queries(np.maximum, data)) == 2)
     n_pairs, n_found, n_shards = data.reducer.total(np.array([n_pairs, len(found), 1]))
     if n_pairs * n_shards > _MOST_MISTAKEN * n_found:  # pairs that span shards are not seen
         return found[:0]
-    return np.asarray(found[_n_holders(data, found, data.fingerprints) == 1])
+    return np.asarray(found[_n_holders(data, places, len(found), data.fingerprints) == 1])
 
 
 def holds_any(data: RankingData, others: np.ndarray) -> np.ndarray:
     """The mask of the queries that hold one of these distinct landmarks of other data."""
-    rare = others[_n_holders(data, others, data.fingerprints) <= _MOST_HOLDERS]
-    return np.bincount(data.queries.codes, _places(data, rare) >= 0) > 0
+    places = _places(data, others)
+    rare = np.flatnonzero(_n_holders(data, places, len(others), data.fingerprints) <= _MOST_HOLDERS)
+    return np.bincount(data.queries.codes, np.isin(places, rare)) > 0
 
 
-def _n_holders(data: RankingData, found: np.ndarray, keys: np.ndarray) -> np.ndarray:
+def _n_holders(
+    data: RankingData, places: np.ndarray, n_landmarks: int, keys: np.ndarray
+) -> np.ndarray:
     """How many of this shard's queries hold each landmark. Those of one key count once."""
-    places = _places(data, found)
     rows = np.flatnonzero((places >= 0) & data.counted_queries[data.queries.codes])
     held = pd.MultiIndex.from_arrays([places[rows], keys[data.queries.codes[rows]]])
-    return np.bincount(held.unique().get_level_values(0), minlength=len(found))
+    return np.bincount(held.unique().get_level_values(0), minlength=n_landmarks)
 
 
 def _places(data: RankingData, found: np.ndarray) -> np.ndarray:
